@@ -1,0 +1,1 @@
+//! Chat channels, the outbox and the messaging toolset.

@@ -1,0 +1,1 @@
+//! A client of the gateway's RPC, which starts the gateway on demand.

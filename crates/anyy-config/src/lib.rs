@@ -1,0 +1,1 @@
+//! A profile's paths, configuration and secrets.

@@ -1,0 +1,1 @@
+//! Email, calendar, speech, images and desktop control.

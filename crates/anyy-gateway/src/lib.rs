@@ -1,0 +1,1 @@
+//! The process that owns a profile: RPC and wiring.

@@ -1,0 +1,1 @@
+//! The HTTP, TLS and WebSocket clients, and the rules on addresses.

@@ -1,0 +1,1 @@
+//! Toolset selection, tool descriptors and the allow, ask or deny decision.

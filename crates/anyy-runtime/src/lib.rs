@@ -1,0 +1,1 @@
+//! The turn loop and the one path that every tool call takes.

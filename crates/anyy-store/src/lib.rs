@@ -1,0 +1,1 @@
+//! The SQLite schema, its migrations, search and the audit chain.

@@ -1,0 +1,1 @@
+//! The terminal chat, and the rendering of turns and plans.

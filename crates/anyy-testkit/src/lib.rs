@@ -1,0 +1,1 @@
+//! A scripted model server and scratch profiles, for tests.

@@ -1,0 +1,1 @@
+//! Cutting, decoding and neutralising text.

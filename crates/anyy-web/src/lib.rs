@@ -1,0 +1,1 @@
+//! The web toolset: search, fetch and extraction.
