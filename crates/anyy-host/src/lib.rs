@@ -1,1 +1,4 @@
 //! Child processes, their confinement, and reversible changes to files.
+
+pub mod atomic;
+pub mod changes;
