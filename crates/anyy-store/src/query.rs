@@ -1,7 +1,7 @@
 //! Short forms of the queries that every feature makes.
 
 use anyhow::Result;
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -85,8 +85,8 @@ fn object(row: &Row) -> rusqlite::Result<Value> {
 pub struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        serde_json::to_string(&self.0).map(Into::into).map_err(unwritable)
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        column.assign_transient_text(serde_json::to_string(&self.0)?)
     }
 }
 
@@ -100,8 +100,8 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 pub struct Word<T>(pub T);
 
 impl<T: Serialize> ToSql for Word<T> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        serde_json::to_value(&self.0).and_then(serde_json::from_value::<String>).map(Into::into).map_err(unwritable)
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        column.assign_transient_text(serde_json::from_value::<String>(serde_json::to_value(&self.0)?)?)
     }
 }
 
@@ -111,8 +111,4 @@ impl<T: DeserializeOwned> FromSql for Word<T> {
             .map(Self)
             .map_err(FromSqlError::other)
     }
-}
-
-fn unwritable(error: serde_json::Error) -> rusqlite::Error {
-    rusqlite::Error::ToSqlConversionFailure(error.into())
 }
