@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+
 /// The longest chain of symbolic links that is followed, as in Linux.
 const MAX_LINKS: usize = 40;
 
@@ -68,7 +70,7 @@ fn rename_over(
         .tempfile_in(directory)?;
     temporary.write_all(bytes)?;
     if let Some(former) = former {
-        keep_owner(temporary.as_file(), former)?;
+        inherit(temporary.as_file(), &File::open(path)?)?;
         if !private {
             temporary.as_file().set_permissions(former.permissions())?;
         }
@@ -78,13 +80,31 @@ fn rename_over(
     File::open(directory)?.sync_all()
 }
 
-/// Gives `file` the owner and group of the file that it will replace.
-pub(crate) fn keep_owner(file: &File, former: &Metadata) -> io::Result<()> {
-    let current = file.metadata()?;
-    if (current.uid(), current.gid()) == (former.uid(), former.gid()) {
-        return Ok(());
+/// Gives `file` the owner and group of the file that it will replace, and as many of its extended attributes (which
+/// hold access lists and labels) as the system allows.
+pub(crate) fn inherit(file: &File, former: &File) -> io::Result<()> {
+    let (new, old) = (file.metadata()?, former.metadata()?);
+    if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
+        fchown(file, Some(old.uid()), Some(old.gid()))?;
     }
-    fchown(file, Some(former.uid()), Some(former.gid()))
+    let names = read_sized(|buffer| flistxattr(former, buffer)).unwrap_or_default();
+    // Capabilities belong to the former content: writing to a file drops them too.
+    for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && *name != b"security.capability") {
+        if let Some(value) = read_sized(|buffer| fgetxattr(former, name, buffer)) {
+            let _ = fsetxattr(file, name, &value, XattrFlags::empty());
+        }
+    }
+    Ok(())
+}
+
+/// Makes a system call that, given no room, says how much it needs.
+fn read_sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Option<Vec<u8>> {
+    let mut buffer = vec![0; call(&mut []).ok()?];
+    if !buffer.is_empty() {
+        let length = call(&mut buffer).ok()?;
+        buffer.truncate(length);
+    }
+    Some(buffer)
 }
 
 /// Whether `error` leaves hope that the file itself can still be written.
