@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+use rustix::fs::{XattrFlags, fgetxattr, fgetxattr_query, flistxattr, flistxattr_query, fsetxattr};
 
 /// The longest chain of symbolic links that is followed, as in Linux.
 const MAX_LINKS: usize = 40;
@@ -87,23 +87,23 @@ pub(crate) fn inherit(file: &File, former: &File) -> io::Result<()> {
     if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
         fchown(file, Some(old.uid()), Some(old.gid()))?;
     }
-    let names = read_sized(|buffer| flistxattr(former, buffer)).unwrap_or_default();
+    let names = read_sized(flistxattr_query(former), |buffer| flistxattr(former, buffer)).unwrap_or_default();
     // Capabilities belong to the former content: writing to a file drops them too.
     for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && *name != b"security.capability") {
-        if let Some(value) = read_sized(|buffer| fgetxattr(former, name, buffer)) {
+        if let Some(value) = read_sized(fgetxattr_query(former, name), |buffer| fgetxattr(former, name, buffer)) {
             let _ = fsetxattr(file, name, &value, XattrFlags::empty());
         }
     }
     Ok(())
 }
 
-/// Makes a system call that, given no room, says how much it needs.
-fn read_sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Option<Vec<u8>> {
-    let mut buffer = vec![0; call(&mut []).ok()?];
-    if !buffer.is_empty() {
-        let length = call(&mut buffer).ok()?;
-        buffer.truncate(length);
-    }
+fn read_sized(
+    size: rustix::io::Result<usize>,
+    read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>,
+) -> Option<Vec<u8>> {
+    let mut buffer = vec![0; size.ok()?];
+    let length = read(&mut buffer).ok()?;
+    buffer.truncate(length);
     Some(buffer)
 }
 
