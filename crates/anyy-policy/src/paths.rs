@@ -15,6 +15,7 @@ const PROFILE_SECRETS: &[&str] = &[
     "state.db-shm",
     "state.db-journal",
     "credentials",
+    "vault",
     "browser",
 ];
 

@@ -139,6 +139,21 @@ vocabulary! {
     }
 }
 
+/// A bare list of words: a derived schema would spend the model's tokens on each variant's description.
+impl schemars::JsonSchema for Access {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Access".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "string", "enum": Self::ALL})
+    }
+}
+
 impl Status {
     /// Whether the call waits for a decision.
     pub const fn is_pending(self) -> bool {
