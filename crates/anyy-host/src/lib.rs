@@ -2,4 +2,6 @@
 
 pub mod atomic;
 pub mod changes;
+pub mod guard;
+pub mod rehearsal;
 pub mod spawn;

@@ -119,6 +119,11 @@ impl Child {
         }
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn tag(&self) -> Tag {
+        self.tag
+    }
+
     /// Records that no process of the tree is left, which saves looking for them.
     pub(crate) fn mark_gone(&mut self) {
         self.gone = true;

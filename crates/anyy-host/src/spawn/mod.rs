@@ -164,6 +164,13 @@ impl Command {
         Ok(Daemon::new(self.start(None, None)?.0))
     }
 
+    /// Has `launcher`, given `options`, start the program.
+    pub(crate) fn through(mut self, launcher: &Path, options: Vec<OsString>) -> Self {
+        let program = std::mem::replace(&mut self.program, launcher.into());
+        self.args.splice(..0, options.into_iter().chain([program]));
+        self
+    }
+
     /// Like [`Self::spawn`], with a step that the new process takes just before it becomes the program.
     pub(crate) fn spawn_after(self, prelude: Option<Prelude<'_>>) -> Result<Child, Error> {
         let program = self.name();
