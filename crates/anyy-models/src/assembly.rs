@@ -72,14 +72,13 @@ impl Draft {
             return false;
         }
         let new_id = !fragment.id.is_empty() && !self.data.id.is_empty() && fragment.id != self.data.id;
-        let whole =
+        let arguments = fragment.arguments.trim();
+        let may_open = arguments.is_empty() || arguments.starts_with('{');
+        let is_whole =
             || self.arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok();
         fragment.name != self.name
-            || if new_id {
-                self.arguments.is_empty() || whole()
-            } else {
-                !fragment.arguments.trim().is_empty() && whole()
-            }
+            || (new_id && may_open && fragment.index.is_none())
+            || ((new_id || !arguments.is_empty()) && is_whole())
     }
 }
 
