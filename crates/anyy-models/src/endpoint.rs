@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderName};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Map, Value};
 use url::{Host, Url};
@@ -67,6 +67,13 @@ impl Endpoint {
     /// Provider and model, as in `anthropic/claude-sonnet-5-6`.
     pub fn label(&self) -> String {
         format!("{}/{}", self.provider.preset().id, self.model)
+    }
+
+    /// Adds a header to every request. `None` if HTTP does not allow its name or value.
+    #[must_use]
+    pub fn set_header(&mut self, name: &str, value: &str) -> Option<()> {
+        self.headers.insert(name.parse::<HeaderName>().ok()?, value.parse().ok()?);
+        Some(())
     }
 
     /// How large a prompt may be and still leave room for a reply.
