@@ -11,14 +11,12 @@ use crate::preset::default_context_tokens;
 use crate::wire::{items, text};
 use crate::{Endpoint, ErrorKind, ModelError};
 
-/// An open model that calls tools well and fits in `memory_bytes` of RAM beside its context, with its size in GB.
-pub fn suggested_model(memory_bytes: u64) -> (&'static str, f32) {
-    match memory_bytes >> 30 {
-        30.. => ("gpt-oss:20b", 14.0),
-        14.. => ("qwen3:8b", 5.2),
-        _ => ("qwen3:4b", 2.5),
-    }
-}
+/// Open models that can call tools, each with what it asks of the machine. The first suits most laptops.
+pub const SUGGESTED: [(&str, &str); 3] = [
+    ("qwen3:8b", "5 GB download, for 16 GB of memory"),
+    ("qwen3:4b", "2.5 GB download, for smaller machines"),
+    ("gpt-oss:20b", "14 GB download, for 24 GB of memory or more"),
+];
 
 /// The installed models that can call tools, newest first.
 pub(crate) async fn offers(endpoint: &Endpoint) -> Result<Vec<Offer>, ModelError> {
