@@ -110,3 +110,18 @@ fn collection_spares_what_is_wanted_staged_or_in_use() {
     place.apply(&place.vault.changes_since(&checkpoint).unwrap().set.reversal());
     assert_eq!(place.read("a"), "checkpointed");
 }
+
+/// Only a run as an ordinary user shows anything here: root is not bound by modes.
+#[test]
+fn read_only_directories_are_no_obstacle() {
+    let place = Place::with(&[("locked/inner/file", "1"), ("fixed/file", "1")]);
+    let directories = ["locked/inner", "locked", "fixed"].map(|name| place.path(name));
+    directories.iter().for_each(|directory| chmod(directory, 0o555));
+    let before = place.tree();
+    let set = place.plan(&[("locked", None), ("fixed/file", Some("2"))]);
+    place.apply(&set);
+    assert_eq!((place.path("locked").exists(), place.read("fixed/file").as_str()), (false, "2"));
+    place.apply(&set.reversal());
+    assert_eq!(place.tree(), before);
+    directories.iter().for_each(|directory| chmod(directory, 0o755));
+}
