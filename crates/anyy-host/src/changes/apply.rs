@@ -152,7 +152,7 @@ impl Vault {
                 || (found.content().is_some() && journal.overwrites(&change.path));
             if is_our_doing && found != change.before {
                 let before = if reachable { self.stage_path(&change.path)? } else { found };
-                changes.push(Change { before, after: change.before.clone(), ..change.clone() });
+                changes.push(Change { before, ..change.inverse() });
             }
         }
         let back = ChangeSet::from(changes).sparing_directories();

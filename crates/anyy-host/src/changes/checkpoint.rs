@@ -124,10 +124,9 @@ impl Vault {
                     continue;
                 }
                 changes.push(Change {
-                    path: scope.workspace.join(path),
-                    before: state_of(old),
-                    after: state_of(new),
                     same_file: old.zip(new).is_some_and(|(old, new)| old.stamp.inode == new.stamp.inode),
+                    former_modified: old.filter(|_| new.is_none()).and_then(|old| old.stamp.modified_time()),
+                    ..Change::new(scope.workspace.join(path), state_of(old), state_of(new))
                 });
             }
         }

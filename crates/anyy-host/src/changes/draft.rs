@@ -5,11 +5,12 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 
 use super::set::{Change, ChangeSet};
-use super::state::{Hash, State, metadata, mode_of};
+use super::state::{Hash, Stamp, State, metadata, mode_of};
 use super::vault::Vault;
 use crate::atomic::follow_links;
 
@@ -79,8 +80,18 @@ impl Draft<'_> {
                 self.set(&entry?.path(), State::Absent)?;
             }
         }
-        self.changes.insert(path.to_owned(), Change::new(path.to_owned(), before, after));
+        let is_deleted = before.content().is_some() && after.is_absent();
+        let former_modified = if is_deleted { Stamp::of(&fs::symlink_metadata(path)?).modified_time() } else { None };
+        self.changes.insert(path.to_owned(), Change { former_modified, ..Change::new(path.to_owned(), before, after) });
         Ok(())
+    }
+
+    /// Gives the new content that was set for `path` this modification time.
+    pub fn set_modified(&mut self, path: &Path, time: SystemTime) {
+        if let Some(change) = self.changes.get_mut(path) {
+            // A time before 1970 cannot be stored.
+            change.modified = Some(time.max(SystemTime::UNIX_EPOCH));
+        }
     }
 
     /// The finished set.
@@ -116,7 +127,8 @@ impl Draft<'_> {
             None => self.allowed_mode()? & 0o666,
         };
         let after = self.vault.stage_bytes(bytes, mode)?;
-        self.changes.insert(path.clone(), Change { path, same_file: !before.is_absent(), before, after });
+        self.changes
+            .insert(path.clone(), Change { same_file: !before.is_absent(), ..Change::new(path, before, after) });
         Ok(())
     }
 

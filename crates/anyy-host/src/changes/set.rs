@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,12 +20,24 @@ pub struct Change {
     /// The file is edited rather than replaced by another, so any other hard links to it change too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub same_file: bool,
+    /// The modification time to give the new content, as after a move. Without one it is the time of applying, which
+    /// is what build tools need to see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<SystemTime>,
+    /// The same for the way back: a deleted file returns with the time it had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_modified: Option<SystemTime>,
 }
 
 impl Change {
     /// A change that replaces whatever is at `path`.
     pub fn new(path: PathBuf, before: State, after: State) -> Self {
-        Self { path, before, after, same_file: false }
+        Self { path, before, after, same_file: false, modified: None, former_modified: None }
+    }
+
+    pub(super) fn inverse(&self) -> Self {
+        let Self { path, before, after, same_file, modified, former_modified } = self.clone();
+        Self { path, before: after, after: before, same_file, modified: former_modified, former_modified: modified }
     }
 
     /// Whether what is there must go before the new state can be made: a rename cannot do it in one step.
@@ -86,8 +99,7 @@ impl ChangeSet {
 
     /// The same changes, backwards.
     pub fn inverse(&self) -> Self {
-        let invert = |change: Change| Change { before: change.after, after: change.before, ..change };
-        Self(self.0.iter().cloned().map(invert).collect())
+        Self(self.0.iter().map(Change::inverse).collect())
     }
 
     /// What takes this set back today: its inverse, except that a directory which it created stays if other files

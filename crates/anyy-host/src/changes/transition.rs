@@ -15,7 +15,7 @@ use rustix::fs::OFlags;
 use super::flush::Flush;
 use super::journal::{Journal, crash_point};
 use super::set::{Change, ChangeSet};
-use super::state::{Hash, State};
+use super::state::{Hash, State, mode_of};
 use super::tree::Tree;
 use super::vault::Vault;
 use crate::atomic::{inherit, refuses_rename};
@@ -94,8 +94,7 @@ impl<'a> Transition<'a> {
             created => created?,
         };
         self.vault.copy_to(hash, &mut file)?;
-        set_mode(&file, mode)?;
-        self.flush.add(file)?;
+        self.finish_file(file, change, mode)?;
         Ok(Step::Rename(temporary))
     }
 
@@ -149,8 +148,16 @@ impl<'a> Transition<'a> {
         crash_point();
         let size = file.stream_position()?;
         file.set_len(size)?;
-        set_mode(&file, mode)?;
-        Ok(self.flush.add(file)?)
+        Ok(self.finish_file(file, change, mode)?)
+    }
+
+    fn finish_file(&mut self, file: File, change: &Change, mode: u32) -> io::Result<()> {
+        // Only its owner may set a file's mode, and some file systems have none, so one that is right is left alone.
+        if mode_of(&file.metadata()?) != mode {
+            file.set_permissions(Permissions::from_mode(mode))?;
+        }
+        change.modified.map_or(Ok(()), |time| file.set_modified(time))?;
+        self.flush.add(file)
     }
 
     fn flush_parents(&mut self) -> io::Result<()> {
@@ -163,11 +170,6 @@ impl<'a> Transition<'a> {
         }
         Ok(())
     }
-}
-
-/// Only its owner may set a file's mode, and some file systems have none, so a mode that is right is left alone.
-fn set_mode(file: &File, mode: u32) -> io::Result<()> {
-    if file.metadata()?.mode() & 0o7777 == mode { Ok(()) } else { file.set_permissions(Permissions::from_mode(mode)) }
 }
 
 fn failure(change: &Change) -> String {

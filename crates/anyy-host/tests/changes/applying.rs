@@ -125,3 +125,20 @@ fn read_only_directories_are_no_obstacle() {
     assert_eq!(place.tree(), before);
     directories.iter().for_each(|directory| chmod(directory, 0o755));
 }
+
+#[test]
+fn a_moved_file_keeps_its_time_both_ways() {
+    let place = Place::with(&[("photo", "pixels")]);
+    let (old, new) = (place.path("photo"), place.path("moved"));
+    let taken = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_000_000_000);
+    fs::File::open(&old).unwrap().set_modified(taken).unwrap();
+    let mut draft = place.vault.draft();
+    draft.set(&new, place.vault.stage_path(&old).unwrap()).unwrap();
+    draft.set_modified(&new, taken);
+    draft.remove(&old).unwrap();
+    let set = draft.finish();
+    place.apply(&set);
+    assert_eq!(fs::metadata(new).unwrap().modified().unwrap(), taken);
+    place.apply(&set.reversal());
+    assert_eq!(fs::metadata(old).unwrap().modified().unwrap(), taken);
+}
