@@ -83,7 +83,7 @@ async fn ask(
         let failure = match attempt(endpoint, body, request.tools, &mut forward).await {
             Ok(mut reply) => {
                 reply.warnings.append(&mut warnings);
-                reply.warnings.extend(transcript.measured(reply.usage.input));
+                reply.warnings.extend(transcript.measured(endpoint, reply.usage.input));
                 reply.warnings.sort();
                 reply.warnings.dedup();
                 return Ok(reply);

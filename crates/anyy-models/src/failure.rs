@@ -15,9 +15,10 @@ const MAX_REASON_CHARS: usize = 600;
 #[rustfmt::skip]
 const SPENT: &[&str] = &[
     "insufficient_quota", "insufficient balance", "insufficient credit", "credit balance", "billing_hard_limit",
-    "billing_error", "exceeded your current quota", "monthly", "usage limit", "spend limit", "spending limit",
-    "per day", "perday", "per-day", "daily", "余额不足",
+    "billing_error", "exceeded your current quota", "usage limit", "spend limit", "spending limit", "余额不足",
 ];
+/// A limit over such a period is not worth waiting for.
+const LONG_PERIOD: &[&str] = &["month", "week", "daily", "per day", "perday", "per-day"];
 #[rustfmt::skip]
 const THROTTLED: &[&str] = &[
     "rate limit", "rate_limit", "ratelimit", "throttl", "per min", "perminute", "too many requests",
@@ -31,7 +32,7 @@ const OVERFLOW: &[&str] = &[
 ];
 const BAD_KEY: &[&str] = &["api key", "api_key", "api-key", "authentication_error"];
 const OPAQUE: &[&str] = &["signature", "thinking", "encrypted", "reasoning"];
-const IMAGE: &[&str] = &["image", "vision", "multimodal", "multi-modal"];
+const IMAGE: &[&str] = &["image", " vision", "multimodal", "multi-modal"];
 
 /// A failed attempt.
 #[derive(Debug)]
@@ -99,6 +100,7 @@ impl Failure {
             Some(402) => ErrorKind::Quota,
             // Gemini words a per-minute limit like a spent quota, and names the period in the details.
             _ if says(SPENT) && !says(&["per min", "perminute"]) => ErrorKind::Quota,
+            Some(403 | 429) if says(LONG_PERIOD) => ErrorKind::Quota,
             Some(429) => ErrorKind::RateLimit,
             // One request that is larger than a whole minute's allowance never passes, however long the wait.
             Some(413) => ErrorKind::Overflow,

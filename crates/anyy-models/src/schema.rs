@@ -1,6 +1,6 @@
 //! Makes a tool's schema acceptable to providers, who refuse the whole request over one flaw in one tool.
 //!
-//! Repairs only ever loosen a schema. Arguments are still checked against the tool's own.
+//! A repaired schema only guides the model. Arguments are still checked against the tool's own.
 
 use serde_json::{Map, Value, json};
 

@@ -77,10 +77,11 @@ impl Transcript {
 
     /// Takes the provider's count of the request just sent. Returns a warning, once, if the server seems to have
     /// dropped much of it.
-    pub(crate) fn measured(&mut self, reported: u64) -> Option<String> {
+    pub(crate) fn measured(&mut self, endpoint: &Endpoint, reported: u64) -> Option<String> {
         let sent = self.estimated + self.body.as_ref().map_or(0, Body::prompt_tokens);
-        // No window is smaller than this, so a lower count has some other cause.
-        let truncated = reported >= 1_000 && reported < sent / 2;
+        // Hosted services refuse what does not fit. And no window is under 1,000 tokens, so a lower count has
+        // some other cause.
+        let truncated = reported >= 1_000 && reported < sent / 2 && endpoint.is_local();
         self.tokens = if reported == 0 || truncated { sent } else { reported };
         (truncated && !std::mem::replace(&mut self.warned_of_truncation, true)).then(|| {
             format!(
