@@ -1,0 +1,69 @@
+//! The `plans.undo` method.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail};
+use anyy_host::changes::{ApplyError, ChangeSet};
+use anyy_store::{Json, Query, new_id};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::record::Record;
+use super::timeline::{self, Get};
+use crate::{Runtime, invalid};
+
+/// A plan's id, or else the workspace whose latest plan is meant.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Undo {
+    id: Option<String>,
+    workspace: Option<PathBuf>,
+}
+
+/// Held from choosing a plan until it is marked, so that two undos at once take back two plans.
+#[derive(Default)]
+struct Undoing(Mutex<()>);
+
+/// Applies a plan's reversal as a plan of its own. Returns that as `plan`, and the plan that it took back as `undone`.
+pub(super) fn undo(runtime: &Runtime, request: Undo) -> Result<Value> {
+    let undoing = runtime.state::<Undoing>();
+    let _alone = undoing.0.lock();
+    let id = match (request.id, request.workspace) {
+        (Some(id), _) => id,
+        (None, Some(workspace)) => latest(runtime, &timeline::workspace_key(workspace))?,
+        (None, None) => return Err(invalid("give the `id` of a plan, or a `workspace`")),
+    };
+    let plan = timeline::get(runtime, Get { id: id.clone() })?;
+    let field = |name: &str| plan[name].as_str().map(str::to_owned);
+    match plan["status"].as_str() {
+        Some("undone") => bail!("plan {id} has already been undone"),
+        Some("expired") => bail!("plan {id} has expired; `undo` in config.yaml sets how much is kept"),
+        _ => {}
+    }
+    let query = "SELECT changes FROM plan_contents WHERE plan_id = ?";
+    let set = runtime.store().scan(|db| db.value::<Json<ChangeSet>>(query, [&id]))?;
+    let reversal = set.context("the plan has just expired")?.0.reversal();
+    let record = Record {
+        id: new_id("p"),
+        workspace: field("workspace").unwrap_or_default().into(),
+        session_id: field("session_id"),
+        call_id: None,
+        tool: "undo".to_owned(),
+        summary: format!("undo {id}"),
+        undoes: Some(id.clone()),
+    };
+    let preview = super::preview_in(runtime, &runtime.settings(), &record.workspace, &reversal);
+    super::carry_out(runtime, &record, &reversal, &preview).map_err(|error| match error {
+        ApplyError::Stale(_) => anyhow!("plan {id} was not undone, because {error}. Nothing was touched."),
+        ApplyError::Failed(error) => error.context(format!("plan {id} was not undone")),
+    })?;
+    Ok(json!({"plan": timeline::get(runtime, Get { id: record.id })?, "undone": timeline::get(runtime, Get { id })?}))
+}
+
+/// Undos are passed over, so that repeating goes further back.
+fn latest(runtime: &Runtime, workspace: &str) -> Result<String> {
+    let query = "SELECT id FROM plans WHERE workspace = ? AND status = 'applied' AND undoes IS NULL ORDER BY seq DESC";
+    let id = runtime.store().read(|db| db.value(query, [workspace]))?;
+    id.with_context(|| format!("nothing to undo in {workspace}; `anyy undo --list --all` shows other workspaces"))
+}
