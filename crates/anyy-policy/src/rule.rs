@@ -5,7 +5,7 @@ use std::{cell::OnceCell, fmt, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, CommandPattern, Facts, HostPattern, PathPattern, Problem,
+    Access, CommandPattern, Facts, HostPattern, PathPattern, Problem, nearest,
     pattern::{Match, wildcard},
     shell::Script,
 };
@@ -94,6 +94,23 @@ impl Rule {
             None if unconditional => Err(Problem::new("", "the rule does not say what it is about", fix)),
             _ => Ok(()),
         }
+    }
+
+    /// Refuses a rule that is about none of the `known` built-in tools and cannot be about an MCP tool, since a typo
+    /// would leave a tool ungoverned.
+    pub fn check_tool_name(&self, known: &[&str]) -> Result<(), Problem> {
+        let Some(tool) = &self.tool else { return Ok(()) };
+        let may_be_mcp =
+            tool.starts_with("mcp_") || tool.split_once('*').is_some_and(|(start, _)| "mcp_".starts_with(start));
+        if may_be_mcp || known.iter().any(|name| self.is_for(name)) {
+            return Ok(());
+        }
+        let closest = nearest(tool, known.iter().copied()).unwrap_or("*");
+        Err(Problem::new(
+            "tool",
+            format!("there is no tool `{tool}`"),
+            format!("Name a tool, not a toolset. Did you mean `{closest}`?"),
+        ))
     }
 
     /// Whether the rule is about the tool of that name.

@@ -244,7 +244,10 @@ impl<'a> Reader<'a> {
                 && after.is_some_and(|text| text.is_empty() || text.starts_with('\n'))
         });
         let plain_delimiter = delimiter.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        // It also gives the bodies of two heredocs on one line to the wrong ones.
+        let head = part("heredoc_body").and_then(|body| self.source.get(node.start_byte()..body.start_byte()));
         if !ends_alike
+            || head.is_none_or(|head| head.matches("<<").count() > 1)
             || !plain_delimiter
             || body.lines().any(|line| line.trim() == delimiter)
             || node.child_by_field_name("argument").is_some()

@@ -39,6 +39,12 @@ const SHELLS: &[&str] = &["ash", "bash", "dash", "fish", "ksh", "script", "sh", 
 /// Built-ins whose arguments are shell text.
 const EVALUATORS: &[&str] = &["alias", "eval", "trap"];
 
+/// Where one of these reads as a program, the grammar has missed a construct, as in `! for` and `time if`.
+const KEYWORDS: &[&str] = &[
+    "!", "}", "case", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if", "select", "then", "until",
+    "while",
+];
+
 /// Shell text inside shell text is followed this deep.
 const MAX_NESTING: usize = 4;
 
@@ -54,6 +60,9 @@ pub(super) fn look_inside(script: &mut Script, depth: usize) {
     let mut pending: Vec<_> = script.commands.iter().map(|command| command.argv().to_vec()).collect();
     while let Some(argv) = pending.pop() {
         let Some((program, arguments)) = argv.split_first() else { continue };
+        if KEYWORDS.contains(&program.as_str()) {
+            script.blur(Clarity::Opaque);
+        }
         let program = program_name(program);
         for text in shell_texts(program, arguments) {
             if text.contains(UNKNOWN) || depth == MAX_NESTING || script.wrapped.len() > MAX_WRAPPED {
