@@ -107,9 +107,14 @@ impl Config {
         ConfigError::new(&self.origin.path, line, problem)
     }
 
-    /// Refuses a `builtin` override that names none of `known`.
+    /// Refuses a `builtin` override, or a rule, that names none of `known`.
     pub fn check_tool_names(&self, known: &[&str]) -> Result<(), ConfigError> {
-        Override::check_builtin_names(&self.tool_governance.overrides, known).map_err(|problem| self.locate(problem))
+        let ToolGovernance { overrides, rules, .. } = &self.tool_governance;
+        Override::check_builtin_names(overrides, known).map_err(|problem| self.locate(problem))?;
+        rules.iter().enumerate().try_for_each(|(index, rule)| {
+            rule.check_tool_name(known)
+                .map_err(|problem| self.locate(problem.under(format!("tool_governance.rules[{index}]"))))
+        })
     }
 
     /// `toolsets.default`, or the built-in list.
@@ -187,9 +192,13 @@ pub(crate) fn deserialize<T: DeserializeOwned + Default>(
     outline: Option<&Node>,
 ) -> Result<T, ConfigError> {
     let Some(outline) = outline else { return Ok(T::default()) };
+    // Only empty documents can follow, as after a closing `---`.
+    let rest = text.get(outline.end..).unwrap_or_default();
+    let text = rest.find("\n---").and_then(|at| text.get(..=outline.end + at)).unwrap_or(text);
     let mut track = serde_path_to_error::Track::new();
-    // A snippet would quote neighbouring lines, which may hold secrets.
-    let options = serde_saphyr::options! { with_snippet: false };
+    // A snippet would quote neighbouring lines, which may hold secrets. The second option makes a block whose keys
+    // are all commented out an empty one.
+    let options = serde_saphyr::options! { with_snippet: false, null_as_string: true };
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     })

@@ -51,6 +51,11 @@ impl Secrets {
             .find(|value| !value.is_empty())
     }
 
+    /// Like [`Self::get`], for a variable whose empty value has a meaning.
+    pub fn get_even_if_empty(&self, name: &str) -> Option<&str> {
+        self.file.get(name).or_else(|| self.environment.get(name)).map(String::as_str)
+    }
+
     /// Like [`Self::get`], with an error that says where to set it.
     pub fn require(&self, name: &str) -> Result<&str, MissingVariable> {
         self.get(name).ok_or_else(|| MissingVariable(name.to_owned()))
@@ -61,15 +66,17 @@ impl Secrets {
         self.file.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// The names and values to mask in results and to keep from children: all of `.env`, and the variables that
-    /// `config` names. A variable such as `HOME` that the configuration only uses to build a path is not among them.
+    /// The names and values to mask in results and to keep from children: all of `.env`, provider keys, and the
+    /// variables that `config` names, except those such as `HOME` that it only uses to build a path.
     pub fn known<'a>(&'a self, config: &Config) -> Vec<(&'a str, &'a str)> {
         let named = config.variables();
         let is_place = |value: &str| {
             value.starts_with('/') && std::path::Path::new(value.split(':').next().unwrap_or(value)).exists()
         };
         let inherited = self.environment.iter().filter(|(name, value)| {
-            named.contains(name) && !matches!(name.as_str(), "USER" | "LOGNAME" | "LANG") && !is_place(value)
+            (named.contains(name) || name.ends_with("_API_KEY"))
+                && !matches!(name.as_str(), "USER" | "LOGNAME" | "LANG")
+                && !is_place(value)
         });
         self.stored()
             .chain(inherited.map(|(name, value)| (name.as_str(), value.as_str())))
