@@ -4,4 +4,5 @@ pub mod atomic;
 pub mod changes;
 pub mod guard;
 pub mod rehearsal;
+pub mod shell;
 pub mod spawn;

@@ -104,7 +104,7 @@ pub fn remove_tree(directory: &Path) {
 }
 
 /// Rehearses a small write in a new directory in `parent`, and says why that fails, if it does.
-pub async fn check(parent: &Path) -> Result<()> {
+pub(crate) async fn check(parent: &Path) -> Result<()> {
     fs::create_dir_all(parent)?;
     let workspace = tempfile::tempdir_in(parent)?;
     let bounds = std::sync::Arc::new(Bounds {
@@ -153,7 +153,9 @@ impl Reader<'_> {
             self.doubt("creates a pipe or a socket");
             return Ok(());
         }
-        self.draft.set(real, self.vault.stage_path(upper)?)?;
+        let state = self.vault.stage_path(upper)?;
+        let content = state.content();
+        self.draft.set(real, state)?;
 
         let same_owner = old.as_ref().is_some_and(|old| (old.uid(), old.gid()) == (new.uid(), new.gid()));
         if same_owner && new.is_file() && old.is_some_and(|old| old.is_file() && old.nlink() == 1) {
@@ -161,7 +163,12 @@ impl Reader<'_> {
         } else if !(same_owner && is_merged) && new.uid() != rustix::process::geteuid().as_raw() {
             self.doubt("moves another user's file");
         }
-        if self.retimed.contains(real) && new.modified()? < self.started {
+        // A file that was moved, or copied with its time, keeps it. Others get the time of applying, as builds need.
+        let modified = new.modified()?;
+        let is_new_content = || content.is_some() && State::of(real).is_ok_and(|old| old.content() != content);
+        if modified < self.started && is_new_content() {
+            self.draft.set_modified(real, modified);
+        } else if modified < self.started && self.retimed.contains(real) {
             self.doubt("sets a file's times");
         }
         if new.is_dir() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Bounds, Findings, Mechanism, Mode, Need};
+use super::{BeforeChange, Bounds, Findings, Mechanism, Mode, Need};
 use crate::spawn::{Child, Command};
 
 pub(super) enum Watch {}
@@ -16,7 +16,7 @@ impl Watch {
         match *self {}
     }
 
-    pub(super) fn close(self) -> Findings {
+    pub(super) async fn close(self) -> Findings {
         match self {}
     }
 }
@@ -25,6 +25,12 @@ pub(super) fn detect() -> Mechanism {
     Mechanism::None { reason: "Anyy has no guard for this system and processor".into() }
 }
 
-pub(super) fn start(_: Command, _: &Arc<Bounds>, _: Mode<'_>, _: u32) -> anyhow::Result<(Child, Watch)> {
+pub(super) fn start(
+    _: Command,
+    _: &Arc<Bounds>,
+    _: Mode<'_>,
+    _: u32,
+    _: Option<BeforeChange>,
+) -> anyhow::Result<(Child, Watch)> {
     anyhow::bail!("Landlock is not available on this system")
 }

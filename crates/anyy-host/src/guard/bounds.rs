@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyy_policy::Places;
+use serde::{Deserialize, Serialize};
 
 use crate::spawn::Environment;
 
@@ -30,7 +31,7 @@ const CACHE_VARIABLES: &[&str] =
     &["XDG_CACHE_HOME", "CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR"];
 
 /// The places that decide what a command may do. All paths are absolute; `workspace` and `scratch` have links resolved.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Bounds {
     /// Secrets, profiles and files that run later. Profiles are hidden whole, apart from `readable`.
     pub places: Places,

@@ -13,12 +13,14 @@ mod scratch;
 mod seatbelt;
 mod support;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
 use anyy_policy::Access;
+use serde::{Deserialize, Serialize};
 
 pub use bounds::Bounds;
 pub use scratch::ScratchLog;
@@ -37,8 +39,11 @@ pub enum Mode<'a> {
     Run(Access),
 }
 
+/// Work that must be done before a command first changes the workspace. It may block.
+pub type BeforeChange = Box<dyn FnOnce() + Send>;
+
 /// Something that a command tried and was not allowed.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Need {
     /// The least access that allows it.
     pub access: Access,
@@ -46,6 +51,22 @@ pub struct Need {
     pub attempt: String,
     /// Whether it was a change inside the workspace, which a rehearsal can show.
     pub rehearsable: bool,
+}
+
+/// The workspace paths at or under which a command made all its changes. By default they are not known.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Touched(Option<HashSet<PathBuf>>);
+
+impl Touched {
+    /// Whether a change at `path` may be the command's, rather than that of someone who worked at the same time.
+    pub fn may_include(&self, path: &Path) -> bool {
+        self.0.as_ref().is_none_or(|touched| path.ancestors().any(|above| touched.contains(above)))
+    }
+
+    /// Whether the command may have changed something at, above or below `path`.
+    pub fn may_overlap(&self, path: &Path) -> bool {
+        self.may_include(path) || self.0.iter().flatten().any(|touched| touched.starts_with(path))
+    }
 }
 
 /// What the guard saw a command do.
@@ -61,10 +82,12 @@ pub struct Findings {
     pub unfaithful: Option<String>,
     /// The files whose times a rehearsed command set.
     pub retimed: Vec<PathBuf>,
+    /// Where a real run changed the workspace.
+    pub touched: Touched,
+    /// Whether it connected to an Internet address.
+    pub used_network: bool,
     /// What a probe or rehearsal did to the scratch directory.
     pub scratch: ScratchLog,
-    /// Whether processes were still running at the end, and were killed.
-    pub left_running: bool,
 }
 
 /// A command under the guard. Dropping it kills the command.
@@ -76,10 +99,34 @@ pub struct Guarded {
 impl Guarded {
     /// Starts `command`. Fails rather than run it with less confinement than `mode` asks for.
     pub fn start(command: Command, bounds: &Arc<Bounds>, mode: Mode<'_>) -> anyhow::Result<Self> {
+        Self::start_with(command, bounds, mode, None)
+    }
+
+    /// Starts a real run. `before_change` is called while the command waits at its first change to the workspace, and
+    /// so not at all if it only reads. Where changes are not seen, it is called before the command starts.
+    pub async fn run(
+        command: Command,
+        bounds: &Arc<Bounds>,
+        access: Access,
+        before_change: BeforeChange,
+    ) -> anyhow::Result<Self> {
+        if access == Access::Read || Support::get().observes_at(access) {
+            return Self::start_with(command, bounds, Mode::Run(access), Some(before_change));
+        }
+        tokio::task::spawn_blocking(before_change).await?;
+        Self::start(command, bounds, Mode::Run(access))
+    }
+
+    fn start_with(
+        command: Command,
+        bounds: &Arc<Bounds>,
+        mode: Mode<'_>,
+        before_change: Option<BeforeChange>,
+    ) -> anyhow::Result<Self> {
         let (child, watch) = match (&Support::get().mechanism, mode) {
             (_, Mode::Run(Access::Full)) => (command.spawn()?, None),
             (Mechanism::Landlock { version, .. }, _) => {
-                let (child, watch) = kernel::start(command, bounds, mode, *version)?;
+                let (child, watch) = kernel::start(command, bounds, mode, *version, before_change)?;
                 (child, Some(watch))
             }
             (Mechanism::Seatbelt { program }, Mode::Run(access)) => {
@@ -100,12 +147,20 @@ impl Guarded {
         self.watch.as_ref().and_then(kernel::Watch::lacked)
     }
 
-    /// Kills whatever is left of the command. Nothing is done on its behalf after this returns.
-    pub fn finish(mut self) -> Findings {
+    /// Whether any of the command's processes is still running. Call it once the first has exited.
+    pub fn has_survivors(&mut self) -> bool {
         if self.watch.as_ref().is_some_and(kernel::Watch::is_deserted) {
             self.child.mark_gone();
         }
-        let left_running = self.child.kill();
-        Findings { left_running, ..self.watch.map(kernel::Watch::close).unwrap_or_default() }
+        self.child.has_survivors()
+    }
+
+    /// Kills whatever is left of the command. Nothing is done on its behalf after this returns.
+    pub async fn finish(mut self) -> Findings {
+        self.child.kill();
+        match self.watch {
+            Some(watch) => watch.close().await,
+            None => Findings::default(),
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyy_policy::Access;
+use serde::{Deserialize, Serialize};
 
 use crate::spawn::{self, Environment};
 
@@ -11,7 +12,7 @@ use crate::spawn::{self, Environment};
 const OVERRIDE: &str = "ANYY_GUARD";
 
 /// What enforces the access levels.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mechanism {
     /// Landlock and seccomp, which also see attempts.
     Landlock {
@@ -29,7 +30,7 @@ pub enum Mechanism {
 }
 
 /// What the guard can do here.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Support {
     pub mechanism: Mechanism,
     /// Why a rehearsal is not even tried.
@@ -46,9 +47,9 @@ impl Support {
         &SUPPORT
     }
 
-    /// Whether attempts are seen, so that a command can be probed.
-    pub fn observes(&self) -> bool {
-        matches!(self.mechanism, Mechanism::Landlock { .. })
+    /// Whether the attempts of a command with this access are seen.
+    pub fn observes_at(&self, access: Access) -> bool {
+        access < Access::Full && matches!(self.mechanism, Mechanism::Landlock { .. })
     }
 
     /// The least level that includes `wanted` and can be enforced here. A plan must ask for this one.

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, waitpid};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -116,6 +116,20 @@ impl Child {
                 return Ok(status);
             }
             exits.recv().await;
+        }
+    }
+
+    /// Whether any process of the tree is running.
+    pub(crate) fn has_survivors(&self) -> bool {
+        // An orphan that has ended is listed until the system collects it.
+        let is_running = |pid: Pid| {
+            let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).unwrap_or_default();
+            stat.rsplit(|&byte| byte == b')').next().is_some_and(|rest| !rest.is_empty() && !rest.starts_with(b" Z"))
+        };
+        match () {
+            () if self.gone => false,
+            () if Tag::supported() => self.tag.members().into_iter().any(is_running),
+            () => test_kill_process_group(self.process.pid).is_ok(),
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 /// Words that mark a variable as a secret when they stand between underscores in its name.
 const SECRET_WORDS: &[&str] = &["CREDENTIAL", "CREDENTIALS", "DSN", "KEYS", "PASS", "PAT", "SECRET", "SECRETS"];
 /// Endings of such words, as in `PGPASSWORD` and `NGROK_AUTHTOKEN`.
@@ -15,7 +17,7 @@ const SECRET_PREFIXES: &[&str] =
 const SHORTEST_SECRET: usize = 8;
 
 /// All the variables that a child gets. Nothing is inherited.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Environment(BTreeMap<String, String>);
 
 impl Environment {

@@ -32,7 +32,7 @@ use self::filter::Filter;
 use self::ruleset::Ruleset;
 use self::supervisor::Supervisor;
 use self::view::View;
-use super::{Bounds, Findings, Mechanism, Mode, Need};
+use super::{BeforeChange, Bounds, Findings, Mechanism, Mode, Need};
 use crate::spawn::tree::Tag;
 use crate::spawn::{Child, Command};
 
@@ -68,6 +68,7 @@ pub(super) fn start(
     bounds: &Arc<Bounds>,
     mode: Mode<'_>,
     version: u32,
+    before_change: Option<BeforeChange>,
 ) -> anyhow::Result<(Child, Watch)> {
     let (view, ruleset) = match mode {
         // The view's root gets a rule of its own, so this ruleset serves only once.
@@ -77,7 +78,8 @@ pub(super) fn start(
     let ruleset = ruleset.context("cannot set up Landlock")?;
     let writes = matches!(mode, Mode::Run(access) if access > Access::Read);
     let reads_too = matches!(mode, Mode::Run(access) if writes && ruleset.may_miss_new_files(bounds, access));
-    let filter = Filter::get(version >= SCOPES_SIGNALS, reads_too);
+    let scoped = version >= SCOPES_SIGNALS;
+    let filter = Filter::get(scoped, reads_too);
     let stop = eventfd(0, EventfdFlags::CLOEXEC)?;
 
     let listener = Cell::new(None);
@@ -101,7 +103,7 @@ pub(super) fn start(
     let child = command.spawn_after(Some(&confine))?;
     let listener = Listener::new(listener.take().context("the command ended before it was confined")?);
 
-    let supervisor = Supervisor::new(bounds.clone(), ruleset, mode, child.tag(), version >= SCOPES_SIGNALS);
+    let supervisor = Supervisor::new(bounds.clone(), ruleset, mode, child.tag(), scoped, before_change);
     let shared = Arc::new(Shared { listener: Arc::new(listener), stop, supervisor: Mutex::new(Some(supervisor)) });
     let watch = Watch(shared.clone());
     tokio::task::spawn_blocking(move || shared.serve());
@@ -139,7 +141,7 @@ pub(super) struct Watch(Arc<Shared>);
 
 impl Watch {
     pub(super) fn lacked(&self) -> Option<Need> {
-        self.0.supervisor.lock().as_ref()?.findings.lacked.clone()
+        self.0.supervisor.try_lock()?.as_ref()?.findings.lacked.clone()
     }
 
     /// Whether no process is left under the filter.
@@ -148,8 +150,14 @@ impl Watch {
         poll(&mut fds, Some(&Timespec::default())).is_ok() && fds[0].revents().contains(PollFlags::HUP)
     }
 
-    pub(super) fn close(self) -> Findings {
-        self.0.supervisor.lock().take().map(|supervisor| supervisor.findings).unwrap_or_default()
+    pub(super) async fn close(self) -> Findings {
+        let idle = self.0.supervisor.try_lock().map(|mut supervisor| supervisor.take());
+        let supervisor = match idle {
+            Some(supervisor) => supervisor,
+            // It is in the middle of a call, which may be waiting for a checkpoint.
+            None => tokio::task::spawn_blocking(move || self.0.supervisor.lock().take()).await.ok().flatten(),
+        };
+        supervisor.map(|supervisor| supervisor.findings).unwrap_or_default()
     }
 }
 

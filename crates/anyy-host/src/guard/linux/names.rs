@@ -61,6 +61,8 @@ impl Supervisor {
             (FileType::Directory, true) if place.path == self.bounds.workspace => {
                 return self.refuse("delete the workspace itself");
             }
+            // Git tries this on each directory above a file that it has deleted, `.git` included.
+            (FileType::Directory, true) if has_entries(place.existing()?) => return Err(Errno::NOTEMPTY),
             // It may be how a listed file is reached, as `~/.config` is.
             (FileType::Symlink, false) => self.keep_in_place("delete", &place, false)?,
             _ => {}
@@ -163,6 +165,10 @@ impl Supervisor {
         }
         Ok(())
     }
+}
+
+fn has_entries(directory: &Found) -> bool {
+    std::fs::read_dir(directory.handle()).is_ok_and(|mut entries| entries.next().is_some())
 }
 
 /// What is now at a name, without following a link.

@@ -108,6 +108,7 @@ impl Supervisor {
                     return self.refuse("connect to Anyy's own gateway");
                 }
                 self.require(Access::Network, || format!("connect to {peer}"))?;
+                self.findings.used_network = true;
             }
             Address::Path(path) if NAME_SERVICES.iter().any(|service| path.starts_with(service)) => {
                 return Err(Errno::NOENT);

@@ -10,16 +10,19 @@ use rustix::io::{Errno, Result};
 
 use super::call::{Call, Outcome};
 use super::filter::NATIVE;
-use super::resolve::{self, Place};
+use super::resolve::{self, Found, Place};
 use super::ruleset::Ruleset;
 use super::zones::{Zone, Zones};
 use super::{errno, syscalls};
 use crate::guard::scratch::NAMES;
-use crate::guard::{Bounds, Findings, Mode, Need};
+use crate::guard::{BeforeChange, Bounds, Findings, Mode, Need, Touched};
 use crate::spawn::tree::Tag;
 
 /// Copying a larger file into the view would take longer than a rehearsal may.
 const LARGEST_REHEARSED: i64 = 64 << 20;
+
+/// Beyond this many paths, the supervisor stops keeping track of which ones a command changed.
+const MOST_TOUCHED: usize = 50_000;
 
 /// Something that the command made in order to talk to itself.
 #[derive(PartialEq, Eq, Hash)]
@@ -42,13 +45,21 @@ pub(super) struct Supervisor {
     pub findings: Findings,
     /// Whether the command is stopped at the first thing it lacks.
     tentative: bool,
+    before_change: Option<BeforeChange>,
     ruleset: Arc<Ruleset>,
     /// Most commands change nothing, and never need these.
     zones: OnceCell<Zones>,
 }
 
 impl Supervisor {
-    pub(super) fn new(bounds: Arc<Bounds>, ruleset: Arc<Ruleset>, mode: Mode<'_>, tag: Tag, scoped: bool) -> Self {
+    pub(super) fn new(
+        bounds: Arc<Bounds>,
+        ruleset: Arc<Ruleset>,
+        mode: Mode<'_>,
+        tag: Tag,
+        scoped: bool,
+        before_change: Option<BeforeChange>,
+    ) -> Self {
         Self {
             bounds,
             access: if let Mode::Run(access) = mode { access } else { Access::Read },
@@ -57,8 +68,9 @@ impl Supervisor {
             scoped,
             own: HashSet::new(),
             changed_split: false,
-            findings: Findings::default(),
+            findings: Findings { touched: Touched(Some(HashSet::new())), ..Findings::default() },
             tentative: !matches!(mode, Mode::Run(_)),
+            before_change,
             ruleset,
             zones: OnceCell::new(),
         }
@@ -154,12 +166,31 @@ impl Supervisor {
             self.lack(need(self));
             return Err(Errno::ACCESS);
         }
+        if in_workspace && !self.tentative {
+            self.touch(place);
+        }
         if zone == Zone::Scratch && self.tentative {
             let _names = NAMES.lock();
             self.findings.scratch.save(&self.bounds.scratch, path).map_err(|error| errno(&error))?;
         }
         self.changed_split |= path.parent().is_some_and(|parent| self.ruleset.split.contains(parent));
         Ok(zone)
+    }
+
+    /// Call before a real change to the workspace.
+    fn touch(&mut self, place: &Place) {
+        if let Some(before_change) = self.before_change.take() {
+            before_change();
+        }
+        let Some(touched) = &mut self.findings.touched.0 else { return };
+        if !place.path.ancestors().any(|path| touched.contains(path)) {
+            touched.insert(place.path.clone());
+        }
+        // A file with several names changes under all of them, and JSON cannot carry a name that is not text.
+        let is_linked = place.found.as_ref().is_some_and(Found::is_hard_linked);
+        if touched.len() > MOST_TOUCHED || is_linked || place.path.to_str().is_none() {
+            self.findings.touched = Touched::default();
+        }
     }
 
     /// [`Self::permit`] for a change that makes a view copy the existing file first.
