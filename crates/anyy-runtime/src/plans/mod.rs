@@ -17,7 +17,7 @@ use anyy_host::changes::{ApplyError, ChangeSet, Outcome, Preview};
 use anyy_policy::PathClass;
 use anyy_store::Query;
 use record::Record;
-pub use run::Recorded;
+pub use run::{Recorded, Recorder};
 use rusqlite::Connection;
 
 use crate::{Builder, Call, Notice, Runtime, Session, Settings, blocking};
