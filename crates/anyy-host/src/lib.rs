@@ -6,3 +6,4 @@ pub mod guard;
 pub mod rehearsal;
 pub mod shell;
 pub mod spawn;
+pub mod timer;

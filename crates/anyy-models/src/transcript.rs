@@ -45,11 +45,7 @@ impl Transcript {
 
     /// Adds a message at the end.
     pub fn push(&mut self, message: Message) {
-        let mut tokens =
-            MESSAGE_TOKENS + estimate_tokens(message.text()) + IMAGE_TOKENS * message.images().len() as u64;
-        if let Message::Assistant(assistant) = &message {
-            tokens += assistant.calls.iter().map(|call| MESSAGE_TOKENS + estimate_tokens(&call.arguments)).sum::<u64>();
-        }
+        let tokens = message.estimated_tokens();
         self.estimated += tokens;
         self.tokens = self.tokens.saturating_add(tokens);
         self.messages.push(message);
@@ -113,6 +109,15 @@ impl Transcript {
             withheld.images.extend((from..self.messages.len()).filter(|&at| !self.messages[at].images().is_empty()));
             withheld.images.len() > before
         })
+    }
+}
+
+impl Message {
+    /// About how much of the context it takes.
+    pub fn estimated_tokens(&self) -> u64 {
+        let calls = if let Self::Assistant(said) = self { said.calls.as_slice() } else { &[] };
+        let calls: u64 = calls.iter().map(|call| MESSAGE_TOKENS + estimate_tokens(&call.arguments)).sum();
+        MESSAGE_TOKENS + estimate_tokens(self.text()) + IMAGE_TOKENS * self.images().len() as u64 + calls
     }
 }
 

@@ -185,6 +185,11 @@ impl Selection {
         self.0.iter().find(|(selected, _)| selected == name).map(|(_, why)| why)
     }
 
+    /// Whether the turn named its own list.
+    pub fn is_explicit(&self) -> bool {
+        self.0.iter().all(|(_, why)| *why == Why::Turn)
+    }
+
     /// The names alone.
     pub fn names(&self) -> ToolsetList {
         self.0.iter().map(|(name, _)| name).collect()

@@ -9,6 +9,17 @@ use anyy_models::{Endpoint, Provider, discovery};
 const NO_MODEL: &str =
     "No model is connected. Run `anyy setup`, set a key such as ANTHROPIC_API_KEY, or start a local model server.";
 
+/// Like [`resolve`], with a session's own model in place of the configured one.
+pub async fn of_session(settings: &crate::Settings, model: Option<&str>) -> Result<Vec<Endpoint>> {
+    let configured = &settings.config.model;
+    match model.filter(|name| configured.name.as_deref() != Some(name)) {
+        Some(name) => {
+            resolve(&ModelConfig { name: Some(name.to_owned()), ..configured.clone() }, &settings.secrets).await
+        }
+        None => resolve(configured, &settings.secrets).await,
+    }
+}
+
 /// The model to ask, then its fallbacks. An error is one line that says what to do.
 pub async fn resolve(config: &ModelConfig, secrets: &Secrets) -> Result<Vec<Endpoint>> {
     let mut first = prepare(config, secrets).await?;

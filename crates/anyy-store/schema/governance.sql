@@ -7,6 +7,7 @@ CREATE TABLE approvals (
     -- How far it has been acted on: parked (its turn waits), detached (the turn went on), live (a running tool
     -- waits), claimed (the replay began) or settled (its outcome is recorded).
     stage TEXT NOT NULL,
+    in_turn INTEGER NOT NULL,      -- its outcome is the result of a turn's open call
     shown TEXT NOT NULL,           -- JSON: what the owner sees
     replay TEXT,                   -- JSON: the call and plan to run; NULL for questions and once settled
     replay_hash TEXT,

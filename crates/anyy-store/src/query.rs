@@ -65,7 +65,7 @@ impl Query for Connection {
 }
 
 fn object(row: &Row) -> rusqlite::Result<Value> {
-    let columns = row.as_ref().column_names().into_iter().enumerate();
+    let columns = row.as_ref().column_names().enumerate();
     columns
         .map(|(index, column)| {
             let json = column.strip_suffix(":json");

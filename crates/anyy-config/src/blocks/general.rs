@@ -130,6 +130,8 @@ pub struct GatewayConfig {
     pub allowed_hosts: Vec<String>,
     /// Whether it serves an OpenAI-compatible API.
     pub openai_api: bool,
+    /// How long one that a command started stays once nothing needs it. Not set means ten minutes.
+    pub idle_seconds: Option<u32>,
 }
 
 impl GatewayConfig {

@@ -62,9 +62,9 @@ pub(crate) async fn apply(call: &Call, summary: &str, set: &ChangeSet) -> Result
     .await
 }
 
-/// Whether the plan's changes were made. After recovery there is no third answer.
-pub(crate) fn outcome(db: &Connection, plan_id: &str) -> Result<bool> {
-    db.any("SELECT 1 FROM plans WHERE id = ? AND status != 'applying'", [plan_id])
+/// The id and headline of the changes that a call made, if it made any. After recovery there is no third answer.
+pub(crate) fn applied_by(db: &Connection, call_id: &str) -> Result<Option<(String, String)>> {
+    db.one("SELECT id, headline FROM plans WHERE call_id = ? AND status != 'applying'", [call_id], |row| row.try_into())
 }
 
 fn carry_out(runtime: &Runtime, record: &Record, set: &ChangeSet, preview: &Preview) -> Result<(), ApplyError> {

@@ -1,0 +1,73 @@
+//! Approvals that last: who holds them, and which are in force.
+
+use anyhow::Result;
+use anyy_policy::Grant;
+use anyy_protocol::GrantSpan;
+use anyy_store::{Json, Query, new_id};
+use rusqlite::{Connection, params};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::rpc::NoParams;
+use crate::session::lineage;
+use crate::{Audience, Runtime, Session, invalid};
+
+/// Who keeps a grant that is given in `session`. A child's goes to its root, so it never has one that its parent
+/// lacks. An automation's goes to its job, and a shared chat's stays in that chat.
+fn holder(db: &Connection, session: &Session, span: GrantSpan) -> Result<String> {
+    Ok(match (&session.job, span) {
+        (Some(job), GrantSpan::Workspace) => format!("job:{job}"),
+        (None, GrantSpan::Workspace) if session.audience == Audience::Owner => {
+            let host = session.host.as_ref().map(|host| format!("{host}:")).unwrap_or_default();
+            format!("workspace:{host}{}", session.workspace.display())
+        }
+        _ if session.parent_id.is_none() => format!("session:{}", session.id),
+        _ => format!("session:{}", lineage(db, &session.id)?.pop().unwrap_or_default()),
+    })
+}
+
+pub(crate) fn in_force(db: &Connection, session: &Session) -> Result<Vec<Grant>> {
+    let holders = [holder(db, session, GrantSpan::Session)?, holder(db, session, GrantSpan::Workspace)?];
+    db.all("SELECT scope FROM grants WHERE holder IN (?, ?)", holders, |row| Ok(row.get::<_, Json<_>>(0)?.0))
+}
+
+pub(crate) fn save(
+    runtime: &Runtime,
+    tx: &Connection,
+    session: &Session,
+    span: GrantSpan,
+    grant: &Grant,
+) -> Result<()> {
+    let (id, holder) = (new_id("g"), holder(tx, session, span)?);
+    if tx.run("INSERT OR IGNORE INTO grants VALUES (?, ?, ?, ?)", params![id, holder, Json(grant), runtime.now_ms()])?
+        > 0
+    {
+        let detail = json!({ "grant_id": id, "holder": holder, "summary": grant.to_string() });
+        runtime.audit(tx, "approval", "granted", Some(&session.id), detail)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn list(runtime: &Runtime, _: NoParams) -> Result<Vec<Value>> {
+    runtime.store().read(|db| {
+        db.all("SELECT id, holder, scope, created_at FROM grants ORDER BY created_at, rowid", [], |row| {
+            let (id, holder, Json(grant), at) = <(String, String, Json<Grant>, i64)>::try_from(row)?;
+            Ok(json!({ "id": id, "holder": holder, "allows": grant.to_string(), "grant": grant, "created_at": at }))
+        })
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Revoke {
+    id: String,
+}
+
+pub(crate) fn revoke(runtime: &Runtime, Revoke { id }: Revoke) -> Result<()> {
+    runtime.store().write_durably(|tx| {
+        let revoked = tx.value::<Json<Grant>>("DELETE FROM grants WHERE id = ? RETURNING scope", [&id])?;
+        let Json(grant) =
+            revoked.ok_or_else(|| invalid(format!("there is no grant {id}. `anyy grants` lists them")))?;
+        runtime.audit(tx, "approval", "revoked", None, json!({ "grant_id": id, "summary": grant.to_string() }))
+    })
+}
