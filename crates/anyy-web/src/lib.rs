@@ -9,3 +9,6 @@ mod pdf;
 pub use address::{AddressRules, Refusal};
 pub use html::{Page, html_to_markdown};
 pub use pdf::{extract_pdf_from_stdin, pdf_to_text};
+
+/// Registers this crate's features.
+pub fn install(_builder: &mut anyy_runtime::Builder) {}

@@ -1,0 +1,3 @@
+//! The `clarify` toolset.
+
+pub fn install(_builder: &mut anyy_runtime::Builder) {}
