@@ -1,0 +1,3 @@
+//! The turn loop, through the binary.
+
+mod children;
