@@ -65,6 +65,24 @@ pub(crate) fn unvouched(db: &Connection, session: &Session, urls: &[String]) -> 
     Ok(hosts)
 }
 
+impl Session {
+    /// The links in `text` that this session could open unasked.
+    pub fn free_links(&self, db: &Connection, text: &str) -> Result<Vec<String>> {
+        let mut free = Vec::new();
+        for link in links(text).filter_map(canonical).take(MAX_LINKS) {
+            if unvouched(db, self, std::slice::from_ref(&link))?.is_empty() {
+                free.push(link);
+            }
+        }
+        Ok(free)
+    }
+
+    /// Lets this session open the [`Session::free_links`] of the one that it comes from.
+    pub fn vouch_for(&self, tx: &Connection, links: &[String]) -> Result<()> {
+        links.iter().try_for_each(|link| vouch(tx, &self.id, link))
+    }
+}
+
 /// `host` or `host:port`, as rules and grants name it. Text that is no address stands for itself.
 pub(crate) fn host_of(address: &str) -> String {
     let url = Url::parse(address).ok();

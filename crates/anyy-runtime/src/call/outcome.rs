@@ -44,6 +44,7 @@ pub(crate) struct Outcome {
     /// The call started children, and its real result is theirs.
     pub joins: bool,
     pub trace: Trace,
+    recalled: bool,
     stored: String,
     images: Vec<Image>,
 }
@@ -92,13 +93,13 @@ fn labelled(output: &Output) -> std::borrow::Cow<'_, str> {
 
 impl Outcome {
     fn new(trace: Trace, output: Output, content: String, stored: String) -> Self {
-        let Output { status, mut metadata, images, artifacts, outside, joins, .. } = output;
+        let Output { status, mut metadata, images, artifacts, outside, recalled, joins, .. } = output;
         if !artifacts.is_empty() {
             metadata.insert("artifacts".to_owned(), json!(artifacts));
         }
         let end = ToolEnd { tool_call_id: trace.id.clone(), tool_name: trace.name.clone(), status, content, metadata };
         let artifacts = artifacts.into_iter().map(|artifact| artifact.id).collect();
-        Self { end, artifacts, outside, joins, trace, stored, images }
+        Self { end, artifacts, outside, joins, trace, recalled, stored, images }
     }
 
     /// For a short result in the runtime's own words, which needs no masking or cutting.
@@ -118,7 +119,9 @@ impl Outcome {
         let (Self { end, trace, .. }, now) = (self, runtime.now_ms());
         if let Some(source) = &self.outside {
             outside::mark(tx, session_id, source)?;
-            outside::vouch_for_links(tx, session_id, &self.stored, &trace.arguments)?;
+            if !self.recalled {
+                outside::vouch_for_links(tx, session_id, &self.stored, &trace.arguments)?;
+            }
         }
         let approval_id = end.metadata.get("approval_id");
         if let Some(id) = approval_id.and_then(Value::as_str).filter(|_| !end.status.is_pending()) {

@@ -22,6 +22,9 @@ pub struct Output {
     pub artifacts: Vec<Artifact>,
     /// Where the text comes from, if it is outside text: a page, a mail, another server.
     pub outside: Option<String>,
+    /// A model may have written the text, so its links are no freer than any that a model composes.
+    #[serde(default)]
+    pub recalled: bool,
     /// A file from [`Call::result_file`](crate::Call::result_file) that holds more of the output than `text` does.
     pub persisted: Option<PathBuf>,
     /// Set by [`Call::fork`](crate::Call::fork): the call's real result is that of its children.
@@ -42,7 +45,17 @@ impl Output {
 
     pub fn with_status(status: Status, text: impl Into<String>) -> Self {
         let (metadata, images, artifacts) = Default::default();
-        Self { status, text: text.into(), metadata, images, artifacts, outside: None, persisted: None, joins: false }
+        Self {
+            status,
+            text: text.into(),
+            metadata,
+            images,
+            artifacts,
+            outside: None,
+            recalled: false,
+            persisted: None,
+            joins: false,
+        }
     }
 
     #[must_use]
@@ -54,6 +67,12 @@ impl Output {
     #[must_use]
     pub fn outside(self, source: impl Into<String>) -> Self {
         Self { outside: Some(source.into()), ..self }
+    }
+
+    /// For text that was stored by a session that had read outside text.
+    #[must_use]
+    pub fn recalled(self, source: impl Into<String>) -> Self {
+        Self { recalled: true, ..self.outside(source) }
     }
 
     #[must_use]
