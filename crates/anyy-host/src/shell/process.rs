@@ -16,7 +16,7 @@ use crate::guard::{Findings, Guarded};
 use crate::spawn::{Command, Stdio};
 
 /// Nobody is there to page, edit or type a password, and looking around must not write anything.
-const VARIABLES: [(&str, &str); 14] = [
+const VARIABLES: [(&str, &str); 15] = [
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PAGER", "cat"),
@@ -30,6 +30,7 @@ const VARIABLES: [(&str, &str); 14] = [
     ("GIT_OPTIONAL_LOCKS", "0"),
     ("PYTHONDONTWRITEBYTECODE", "1"),
     ("PYTHONUNBUFFERED", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("npm_config_update_notifier", "false"),
 ];
 
