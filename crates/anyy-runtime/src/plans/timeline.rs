@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use anyy_store::Query;
 use rusqlite::params;
 use serde::Deserialize;
@@ -39,23 +39,44 @@ pub(super) fn list(runtime: &Runtime, page: List) -> Result<Value> {
     Ok(json!({"plans": plans, "next": next}))
 }
 
+/// A plan's id, or else the workspace whose latest plan is meant.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Get {
-    pub id: String,
+pub(super) struct Which {
+    id: Option<String>,
+    workspace: Option<PathBuf>,
+}
+
+impl Which {
+    /// Undos are passed over, so that repeating goes further back.
+    pub fn id(self, runtime: &Runtime) -> Result<String> {
+        let workspace = match (self.id, self.workspace) {
+            (Some(id), _) => return Ok(id),
+            (None, Some(workspace)) => workspace_key(workspace),
+            (None, None) => return Err(invalid("give the `id` of a plan, or a `workspace`")),
+        };
+        let query =
+            "SELECT id FROM plans WHERE workspace = ? AND status = 'applied' AND undoes IS NULL ORDER BY seq DESC";
+        let id = runtime.store().read(|db| db.value(query, [&workspace]))?;
+        id.with_context(|| format!("nothing to undo in {workspace}; `anyy undo --list --all` shows other workspaces"))
+    }
+}
+
+pub(super) fn get(runtime: &Runtime, which: Which) -> Result<Value> {
+    load(runtime, &which.id(runtime)?)
 }
 
 /// One plan with its `preview` and `uncovered`, which are null once it has expired.
-pub(super) fn get(runtime: &Runtime, Get { id }: Get) -> Result<Value> {
+pub(super) fn load(runtime: &Runtime, id: &str) -> Result<Value> {
     let query = format!(
         r#"SELECT {COLUMNS}, preview AS "preview:json", uncovered AS "uncovered:json"
            FROM plans LEFT JOIN plan_contents ON plan_id = id WHERE id = ? AND status != 'applying'"#
     );
-    let plan = runtime.store().read(|db| db.objects(&query, [&id]))?.pop();
+    let plan = runtime.store().read(|db| db.objects(&query, [id]))?.pop();
     plan.ok_or_else(|| invalid(format!("no plan {id} has been applied; see `anyy undo --list --all`")))
 }
 
 /// A workspace as the `plans` table names it.
-pub(super) fn workspace_key(workspace: PathBuf) -> String {
+fn workspace_key(workspace: PathBuf) -> String {
     workspace.canonicalize().unwrap_or(workspace).to_string_lossy().into_owned()
 }

@@ -1,40 +1,25 @@
 //! The `plans.undo` method.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, anyhow, bail};
 use anyy_host::changes::{ApplyError, ChangeSet};
 use anyy_store::{Json, Query, new_id};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::record::Record;
-use super::timeline::{self, Get};
-use crate::{Runtime, invalid};
-
-/// A plan's id, or else the workspace whose latest plan is meant.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Undo {
-    id: Option<String>,
-    workspace: Option<PathBuf>,
-}
+use super::timeline::{self, Which};
+use crate::Runtime;
 
 /// Held from choosing a plan until it is marked, so that two undos at once take back two plans.
 #[derive(Default)]
 struct Undoing(Mutex<()>);
 
 /// Applies a plan's reversal as a plan of its own. Returns that as `plan`, and the plan that it took back as `undone`.
-pub(super) fn undo(runtime: &Runtime, request: Undo) -> Result<Value> {
+pub(super) fn undo(runtime: &Runtime, which: Which) -> Result<Value> {
     let undoing = runtime.state::<Undoing>();
     let _alone = undoing.0.lock();
-    let id = match (request.id, request.workspace) {
-        (Some(id), _) => id,
-        (None, Some(workspace)) => latest(runtime, &timeline::workspace_key(workspace))?,
-        (None, None) => return Err(invalid("give the `id` of a plan, or a `workspace`")),
-    };
-    let plan = timeline::get(runtime, Get { id: id.clone() })?;
+    let id = which.id(runtime)?;
+    let plan = timeline::load(runtime, &id)?;
     let field = |name: &str| plan[name].as_str().map(str::to_owned);
     match plan["status"].as_str() {
         Some("undone") => bail!("plan {id} has already been undone"),
@@ -58,12 +43,5 @@ pub(super) fn undo(runtime: &Runtime, request: Undo) -> Result<Value> {
         ApplyError::Stale(_) => anyhow!("plan {id} was not undone, because {error}. Nothing was touched."),
         ApplyError::Failed(error) => error.context(format!("plan {id} was not undone")),
     })?;
-    Ok(json!({"plan": timeline::get(runtime, Get { id: record.id })?, "undone": timeline::get(runtime, Get { id })?}))
-}
-
-/// Undos are passed over, so that repeating goes further back.
-fn latest(runtime: &Runtime, workspace: &str) -> Result<String> {
-    let query = "SELECT id FROM plans WHERE workspace = ? AND status = 'applied' AND undoes IS NULL ORDER BY seq DESC";
-    let id = runtime.store().read(|db| db.value(query, [workspace]))?;
-    id.with_context(|| format!("nothing to undo in {workspace}; `anyy undo --list --all` shows other workspaces"))
+    Ok(json!({"plan": timeline::load(runtime, &record.id)?, "undone": timeline::load(runtime, &id)?}))
 }
