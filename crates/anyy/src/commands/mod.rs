@@ -12,6 +12,7 @@ pub mod chat;
 mod completions;
 mod computer_use;
 mod config;
+mod connector;
 mod cron;
 mod dashboard;
 mod doctor;
