@@ -1,5 +1,6 @@
 //! The runtime's own methods, and what a method knows of whoever calls it.
 
+mod models;
 mod records;
 mod status;
 mod tools;
@@ -72,6 +73,7 @@ impl Caller {
 pub(crate) fn install(builder: &mut Builder) {
     turns::install(builder);
     tools::install(builder);
+    models::install(builder);
     records::install(builder);
     status::install(builder);
     builder
