@@ -6,12 +6,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 use anyy_client::{Client, Item};
 use anyy_protocol::{Event, EventKind, Status, TurnEnd, TurnStatus};
-use anyy_text::{one_line, printable};
+use anyy_text::printable;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Prints a turn: the answer on stdout and progress on stderr, or every event as a line of JSON.
+use crate::{call_subject, chat, screen};
+
+/// Prints a turn: on a terminal as the chat does, in a pipe with the answer on stdout and progress on stderr, or with
+/// every event as a line of JSON.
 pub struct Follower {
     client: Client,
     json: bool,
@@ -24,12 +27,15 @@ impl Follower {
 
     /// Whether a person is here to be asked for approvals.
     pub fn is_attended(&self) -> bool {
-        false
+        !self.json && screen::is_interactive()
     }
 
     /// Makes a request that streams a turn, and gives the exit code for its end. Ctrl-C stops the turn.
     pub async fn follow(&self, method: &str, params: impl Serialize) -> Result<ExitCode> {
         let mut stream = self.client.stream(method, params)?;
+        if self.is_attended() {
+            return chat::attend(self.client.clone(), stream).await;
+        }
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut session_id = String::new();
         let end: TurnEnd = loop {
@@ -48,11 +54,7 @@ impl Follower {
                 }
             }
         };
-        Ok(ExitCode::from(match end.status {
-            TurnStatus::Completed => 0,
-            TurnStatus::Failed | TurnStatus::Cancelled => 1,
-            TurnStatus::Waiting => 3,
-        }))
+        Ok(exit_code(end.status))
     }
 
     fn show(&self, event: &Event) -> Result<()> {
@@ -67,7 +69,7 @@ impl Follower {
                 end.approvals.iter().map(|asked| format!("{asked}\n\n")).collect::<String>() + &end.text
             }
             EventKind::ToolExecutionStart { tool_name, arguments, .. } => {
-                format!("· {tool_name} {}", one_line(&arguments.to_string(), 100))
+                format!("· {tool_name} {}", call_subject(arguments))
             }
             EventKind::ToolExecutionEnd(end) if end.status != Status::Success => format!("  {}", end.status),
             EventKind::Notice { text } | EventKind::Notification { text, .. } => text.clone(),
@@ -75,4 +77,12 @@ impl Follower {
         };
         Ok(io::stderr().write_all(format!("{}\n", printable(&note)).as_bytes())?)
     }
+}
+
+pub fn exit_code(status: TurnStatus) -> ExitCode {
+    ExitCode::from(match status {
+        TurnStatus::Completed => 0,
+        TurnStatus::Failed | TurnStatus::Cancelled => 1,
+        TurnStatus::Waiting => 3,
+    })
 }

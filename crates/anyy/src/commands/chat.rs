@@ -1,12 +1,13 @@
+//! `anyy` with no command: the terminal chat.
+
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use anyy_protocol::Origin;
 
+pub use super::run::SessionArgs as Args;
 use crate::context::Context;
 
-#[derive(clap::Args)]
-pub struct Args {}
-
-pub async fn run(_args: Args, _context: &Context) -> Result<ExitCode> {
-    bail!("this command is not built yet")
+pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    anyy_terminal::chat(&context.profile, args.choice(Origin::Cli)?).await
 }
