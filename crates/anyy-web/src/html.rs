@@ -29,7 +29,7 @@ pub fn html_to_markdown(html: &str, base: Option<&Url>) -> Result<String> {
 }
 
 /// A parsed page, cleaned of all that is not content.
-pub struct Page {
+pub(crate) struct Page {
     pub title: String,
     document: Document,
 }
