@@ -20,7 +20,9 @@ CREATE TABLE tasks (
     priority TEXT NOT NULL,        -- low, normal or high
     due_at INTEGER,
     all_day INTEGER NOT NULL DEFAULT 0,
+    remind_at INTEGER,
     room TEXT,
+    address TEXT,                  -- the chat that its reminder goes to
     outside TEXT,
     created_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL
@@ -44,7 +46,7 @@ CREATE TABLE job_runs (
     job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     due_at INTEGER NOT NULL,
     late INTEGER NOT NULL DEFAULT 0,
-    -- How the work went: queued, running, waiting, completed, silent, failed, cancelled, missed or skipped.
+    -- How the work went: queued, running, completed, silent, failed, cancelled, missed or skipped.
     status TEXT NOT NULL,
     output TEXT,
     session_id TEXT,

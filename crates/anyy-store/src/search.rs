@@ -40,8 +40,8 @@ pub struct Hit {
     pub role: String,
     pub created_at: i64,
     pub snippet: String,
-    /// Whether the session heard from anyone but the owner.
-    pub outside: bool,
+    /// The outside text that its session has read.
+    pub outside: Option<String>,
 }
 
 /// The condition that session `s` is visible from the room in parameter 1.
@@ -134,7 +134,7 @@ fn rank(db: &Connection, search: &Search, terms: &Terms) -> Result<Vec<i64>> {
 
 fn hit(db: &Connection, message_id: i64, terms: &Terms) -> Result<Hit> {
     let hit = db.one(
-        "SELECT s.id, s.title, m.role, m.created_at, m.text, s.outside IS NOT NULL OR s.audience != 'owner'
+        "SELECT s.id, s.title, m.role, m.created_at, m.text, s.outside
          FROM messages m JOIN sessions s ON s.id = m.session_id WHERE m.id = ?",
         [message_id],
         |row| {
