@@ -47,6 +47,14 @@ fn series(calendar: &Component, nth: usize, fields: Value) -> anyhow::Result<Edi
 }
 
 #[test]
+fn a_time_without_a_zone_is_in_that_of_its_file_or_else_the_users() {
+    let mut feed = calendar(&["SUMMARY:Match\nDTSTART:20270315T090000\nDURATION:PT1H"]);
+    assert_eq!(listing(&feed), ["03-15 09:00-10:00 Match"]);
+    feed.properties.push(super::ical::Property::new("X-WR-TIMEZONE", "Europe/London"));
+    assert_eq!(listing(&feed), ["03-15 10:00-11:00 Match"]);
+}
+
+#[test]
 fn a_series_keeps_its_clock_time_and_meets_its_exceptions_in_any_form() {
     let calendar = calendar(&[
         &format!("{STANDUP}SEQUENCE:1\nRRULE:FREQ=WEEKLY;UNTIL=20270419T070000Z\nEXDATE:20270322T080000Z"),

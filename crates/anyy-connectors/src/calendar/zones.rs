@@ -23,8 +23,10 @@ const WINDOWS_NAMES: &str = "Pacific=America/Los_Angeles,Mountain=America/Denver
 
 /// The zones of one calendar file.
 pub struct Zones<'a> {
-    /// The user's zone, in which dates and floating times are read.
+    /// The user's zone, in which dates are read.
     pub home: TimeZone,
+    /// For times that name no zone: the one that the whole file names, or else the user's.
+    floating: Zone,
     defined: HashMap<String, (&'a Component, OnceCell<Option<Zone>>)>,
 }
 
@@ -46,7 +48,8 @@ impl<'a> Zones<'a> {
     pub fn new(calendar: &'a Component, home: &TimeZone) -> Self {
         let definitions = calendar.children.iter().filter(|child| child.name == "VTIMEZONE");
         let defined = definitions.map(|zone| (zone.text("TZID").trim().to_owned(), (zone, OnceCell::new())));
-        Self { home: home.clone(), defined: defined.collect() }
+        let floating = known(calendar.text("X-WR-TIMEZONE").trim()).unwrap_or_else(|| Zone::Known(home.clone()));
+        Self { home: home.clone(), floating, defined: defined.collect() }
     }
 
     pub fn instant(&self, moment: &Moment) -> Result<Timestamp> {
@@ -87,7 +90,8 @@ impl<'a> Zones<'a> {
 
     fn zone(&self, form: &Form) -> Result<Zone> {
         let name = match form {
-            Form::Date | Form::Floating => return Ok(Zone::Known(self.home.clone())),
+            Form::Date => return Ok(Zone::Known(self.home.clone())),
+            Form::Floating => return Ok(self.floating.clone()),
             Form::Utc => return Ok(Zone::Known(TimeZone::UTC)),
             Form::Zoned(name) => name.trim(),
         };

@@ -70,7 +70,7 @@ impl Letter {
             }
         }
         let body = |parts: &[u32]| -> Vec<String> {
-            parts.iter().filter_map(|id| text_of(message.part(*id)?)).filter(|text| !text.is_empty()).collect()
+            parts.iter().filter_map(|id| text_of(message, message.part(*id)?)).filter(|text| !text.is_empty()).collect()
         };
         // Some senders leave the plain alternative empty.
         let plain = body(&message.text_body);
@@ -93,15 +93,18 @@ impl Letter {
     }
 }
 
-fn text_of(part: &MessagePart) -> Option<String> {
+fn text_of(message: &Message, part: &MessagePart) -> Option<String> {
     let parameter = |name, value: &str| part.content_type()?.attribute(name).filter(|v| v.eq_ignore_ascii_case(value));
+    // Some senders label UTF-8 as ASCII.
+    let utf8 = parameter("charset", "us-ascii").and_then(|_| String::from_utf8(undecoded(message, part)?).ok());
+    let text = utf8.as_deref().or(part.text_contents())?;
     Some(tidy(&match &part.body {
-        PartType::Html(html) => anyy_web::html_to_markdown(html, None)
+        PartType::Html(_) => anyy_web::html_to_markdown(text, None)
             .unwrap_or_else(|error| format!("(This part cannot be shown: {error})")),
-        PartType::Text(text) if parameter("format", "flowed").is_some() => {
+        PartType::Text(_) if parameter("format", "flowed").is_some() => {
             unflow(text, parameter("delsp", "yes").is_some())
         }
-        PartType::Text(text) => text.to_string(),
+        PartType::Text(_) => text.to_string(),
         _ => return None,
     }))
 }
@@ -148,7 +151,21 @@ fn attachment(message: &Message, part: &MessagePart, number: usize) -> Attachmen
     // The parser turns text parts into UTF-8, which damages a file that names no character set and is not UTF-8.
     let named_charset = part.content_type().is_some_and(|kind| kind.has_attribute("charset"));
     let bytes = if part.is_text() && !named_charset { undecoded(message, part) } else { None };
-    Attachment { name, media_type, bytes: bytes.unwrap_or_else(|| part.contents().to_vec()), origin: None }
+    let bytes = bytes.unwrap_or_else(|| part.contents().to_vec());
+    let is_uuencoded = part.content_transfer_encoding().is_some_and(|how| how.to_ascii_lowercase().contains("uue"));
+    Attachment { name, media_type, bytes: if is_uuencoded { uudecode(&bytes) } else { bytes }, origin: None }
+}
+
+/// The parser does not know this encoding of old mail programs. Each line starts with the number of its bytes.
+fn uudecode(text: &[u8]) -> Vec<u8> {
+    let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);
+    let lines = lines.skip_while(|line| !line.starts_with(b"begin ")).skip(1).take_while(|line| *line != b"end");
+    let decode = |line: &[u8]| -> Vec<u8> {
+        let six = |at: usize| line.get(at).map_or(0, |byte| u32::from(byte.wrapping_sub(b' ') & 63));
+        let groups = (1..).step_by(4).map(|at| (at..at + 4).fold(0, |bits, at| bits << 6 | six(at)));
+        groups.flat_map(|bits| bits.to_be_bytes().into_iter().skip(1)).take(six(0) as usize).collect()
+    };
+    lines.flat_map(decode).collect()
 }
 
 fn undecoded(message: &Message, part: &MessagePart) -> Option<Vec<u8>> {
@@ -180,6 +197,14 @@ mod tests {
 
     fn letter(raw: &[u8]) -> Letter {
         read(raw, &TimeZone::UTC).unwrap()
+    }
+
+    #[test]
+    fn mislabelled_text_and_uuencoded_files_are_decoded() {
+        assert_eq!(letter("Content-Type: text/plain; charset=US-ASCII\n\nEnvoyé".as_bytes()).text.trim(), "Envoyé");
+        let raw =
+            b"Content-Type: image/png\nContent-Transfer-Encoding: x-uuencode\n\nbegin 600 a\r\n$0V%T<P``\r\n`\nend\n";
+        assert_eq!(letter(raw).attachments[0].bytes, b"Cats");
     }
 
     #[test]
