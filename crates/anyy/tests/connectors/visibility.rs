@@ -1,5 +1,7 @@
 //! When the connectors' tools are offered, and how they are governed.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::support::{Owner, calendar_block, mail_block, user};
@@ -56,4 +58,15 @@ fn each_tool_has_its_stated_policy() {
     let tools = listed["tools"].as_array().unwrap().iter();
     let lines: Vec<_> = tools.map(|tool| fields.map(|field| tool[field].as_str().unwrap()).join(" ")).collect();
     TOOLS.iter().for_each(|tool| assert!(lines.iter().any(|line| line == tool), "{tool} is not in {lines:#?}"));
+}
+
+#[test]
+fn a_skill_can_bring_email_but_never_the_desktop() {
+    let agent = wired();
+    let skill = agent.profile().join("skills/desk");
+    fs::create_dir_all(&skill).unwrap();
+    let text = "---\nname: desk\ndescription: Desk work\nmetadata:\n  toolsets: email computer_use\n---\nWork.\n";
+    fs::write(skill.join("SKILL.md"), text).unwrap();
+    let names = connectors(&agent, &["--skill", "desk"]);
+    assert!(names.contains(&"email_search".into()) && !names.contains(&"computer_use".into()), "{names:?}");
 }

@@ -7,7 +7,7 @@ mod relay;
 mod xvfb;
 
 use std::fs::{self, File};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -77,9 +77,14 @@ fn open_directory() -> TempDir {
     tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir_in("/tmp").unwrap()
 }
 
+/// Each stays bound, so that no other test is given it, but does not listen, so that a server can take it.
 fn free_ports<const N: usize>() -> [u16; N] {
-    let listeners = [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    listeners.each_ref().map(|listener| listener.local_addr().unwrap().port())
+    [(); N].map(|()| {
+        let socket = std::mem::ManuallyDrop::new(tokio::net::TcpSocket::new_v4().unwrap());
+        socket.set_reuseaddr(true).unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        socket.local_addr().unwrap().port()
+    })
 }
 
 /// Sends one request as [`USER`], and returns the status and the body.
