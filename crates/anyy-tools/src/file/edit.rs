@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::content::{self, Form};
 use super::disk::{self, Disk, Request};
+use super::guarded::Guarded;
 use super::{TOOLSET, marks, replace};
 
 pub struct WriteFile;
@@ -97,20 +98,30 @@ pub async fn plan(call: &Call, mut outline: Plan, change: Change, encoding: Opti
     let path = super::target(&outline)?;
     let name = super::shown(call, &path).to_string();
     let staged = disk::send(call, Edit { path: path.clone(), change, encoding }).await;
+    let is_new =
+        staged.as_ref().is_ok_and(|staged| staged.set.get(&path).is_some_and(|change| change.before.is_absent()));
+    outline.summary = format!("{} {name}", if is_new { "Create" } else { "Edit" });
+    // Whether an edit fits, and why not, says what the file holds. If that may not be read, all outcomes look alike
+    // to the model until a person has agreed.
+    let is_private = !is_new
+        && (call.settings.classify(&path) == Some(PathClass::Secret) || Guarded::of(call).keeps_from_reading(&path));
+    if is_private {
+        outline.facts.needs_person =
+            Some(format!("the outcome tells what {name} holds, which may not be read unasked"));
+    }
     let output = match staged.with_context(|| format!("cannot change {name}")) {
         Ok(Staged { set, .. }) if set.is_empty() => {
-            outline.facts.harmless = true;
+            outline.facts.harmless = !is_private;
+            outline = outline.detail("Outcome", "Nothing changes: the file already has this content.");
             Output::text(format!("{name} already has this content."))
         }
         Ok(Staged { set, done }) => {
-            let is_new = set.get(&path).is_some_and(|change| change.before.is_absent());
-            outline.summary = format!("{} {name}", if is_new { "Create" } else { "Edit" });
             outline.changes = Some(set);
             Output::text(format!("{name}: {done}."))
         }
-        // Why an edit does not fit says what the file holds, so for a secret that too waits for a person.
-        Err(error) if call.settings.classify(&path) == Some(PathClass::Secret) => {
-            outline.summary = format!("An edit does not fit {name}. Show the model why, which may quote the file");
+        Err(error) if is_private => {
+            outline =
+                outline.detail("Outcome", "The edit does not fit. The model is told why, which may quote the file.");
             error.into()
         }
         Err(error) => return Err(error),

@@ -6,6 +6,7 @@ mod content;
 pub(crate) mod disk;
 pub(crate) mod edit;
 mod finder;
+mod guarded;
 pub(crate) mod marks;
 pub(crate) mod page;
 pub(crate) mod read;

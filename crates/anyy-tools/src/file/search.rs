@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use anyy_policy::{Decision, Descriptor, Facts, Rule, screen};
 use anyy_runtime::{Call, Governance, Output, Plan, Spec, Tool, invalid};
 use anyy_text::counted;
 use async_trait::async_trait;
@@ -14,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Disk, Request};
 use super::finder::{self, Line};
+use super::guarded::Guarded;
 use super::{TOOLSET, marks};
 
 const DEFAULT_LIMIT: usize = 100;
@@ -149,46 +149,4 @@ fn globs(root: &Path, glob: Option<&str>) -> Result<Override> {
     let Some(glob) = glob else { return Ok(Override::empty()) };
     let built = OverrideBuilder::new(root).add(glob.strip_prefix("./").unwrap_or(glob)).and_then(|globs| globs.build());
     built.map_err(|error| invalid(format!("`glob`: {error}")))
-}
-
-/// The deny and ask rules about paths. A search of a directory must not show what they keep from a direct read.
-#[derive(Serialize, Deserialize)]
-struct Guarded {
-    rules: Vec<Rule>,
-    search: Descriptor,
-    read: Descriptor,
-    circumstances: Facts,
-}
-
-impl Guarded {
-    fn of(call: &Call) -> Self {
-        let rules = call.settings.config.tool_governance.rules.iter();
-        let search = Descriptor { input_schema: serde_json::Value::Null, ..(*call.tool).clone() };
-        Self {
-            rules: rules.filter(|rule| rule.path.is_some() && rule.decision != Decision::Allow).cloned().collect(),
-            read: Descriptor { name: "read_file".to_owned(), ..search.clone() },
-            search,
-            circumstances: Facts {
-                workspace: call.session.workspace.clone(),
-                home: call.settings.home().map(Path::to_owned),
-                ..Facts::default()
-            },
-        }
-    }
-
-    /// Without the rules that asked about a search of `root`, since a person has answered them.
-    fn below(mut self, root: &Path) -> Self {
-        let facts = self.facts(root);
-        self.rules.retain(|rule| screen(&self.search, &facts, std::slice::from_ref(rule)).is_none());
-        self
-    }
-
-    fn covers(&self, path: &Path) -> bool {
-        !self.rules.is_empty()
-            && [&self.search, &self.read].iter().any(|tool| screen(tool, &self.facts(path), &self.rules).is_some())
-    }
-
-    fn facts(&self, path: &Path) -> Facts {
-        Facts { paths: vec![path.to_owned()], ..self.circumstances.clone() }
-    }
 }
