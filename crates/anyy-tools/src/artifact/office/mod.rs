@@ -21,7 +21,7 @@ pub fn to_text(file: &[u8]) -> Result<String> {
     if package.has("word/document.xml") {
         for part in ["word/document.xml", "word/footnotes.xml", "word/endnotes.xml", "word/comments.xml"] {
             if package.has(part) {
-                prose::write(parse(&package.read(part)?)?.root(), &mut text);
+                prose::write(parse(&package.read(part)?)?.root(), &mut text)?;
             }
         }
     } else if package.has("ppt/presentation.xml") {
@@ -29,7 +29,7 @@ pub fn to_text(file: &[u8]) -> Result<String> {
     } else if package.has("xl/workbook.xml") {
         sheets::write(&mut package, &mut text)?;
     } else if package.has("content.xml") {
-        prose::write(parse(&package.read("content.xml")?)?.root(), &mut text);
+        prose::write(parse(&package.read("content.xml")?)?.root(), &mut text)?;
     } else {
         bail!("it is a zip archive, and no office document");
     }
@@ -43,10 +43,10 @@ fn slides(package: &mut Package, text: &mut Text) -> Result<()> {
     let parts = named(presentation.root(), "sldId").filter_map(|slide| linked(&links, slide));
     for (index, part) in parts.enumerate() {
         text.line(&format!("[slide {}]", index + 1));
-        prose::write(parse(&package.read(part)?)?.root(), text);
+        prose::write(parse(&package.read(part)?)?.root(), text)?;
         for (_, notes) in package.links(part)?.iter().filter(|(_, target)| target.contains("notesSlide")) {
             text.line("[notes]");
-            prose::write(parse(&package.read(notes)?)?.root(), text);
+            prose::write(parse(&package.read(notes)?)?.root(), text)?;
         }
     }
     Ok(())

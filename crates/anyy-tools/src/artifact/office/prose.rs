@@ -1,22 +1,27 @@
 //! Paragraphs and tables. Word, PowerPoint and OpenDocument name their elements alike enough for one walk.
 
+use anyhow::{Result, ensure};
 use roxmltree::Node;
 
 use super::{Text, attribute, named};
 
-/// Deeper elements are passed over, which bounds the recursion.
+/// Bounds the recursion.
 const MAX_DEPTH: usize = 100;
 /// OpenDocument pads a sheet with empty cells and rows that repeat a million times.
 const MAX_REPEATS: usize = 1000;
 
 /// A line for each paragraph or table row, with tabs between cells.
-pub fn write(root: Node, text: &mut Text) {
-    Walk { text, depth: 0, cells: 0, pages: 0 }.children(root);
+pub fn write(root: Node, text: &mut Text) -> Result<()> {
+    let mut walk = Walk { text, depth: 0, is_too_deep: false, cells: 0, pages: 0 };
+    walk.children(root);
+    ensure!(!walk.is_too_deep, "its XML is nested more than {MAX_DEPTH} deep");
+    Ok(())
 }
 
 struct Walk<'a> {
     text: &'a mut Text,
     depth: usize,
+    is_too_deep: bool,
     /// How many table cells are open.
     cells: usize,
     pages: usize,
@@ -24,7 +29,8 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn children(&mut self, parent: Node) {
-        if self.depth < MAX_DEPTH && !self.text.is_full() {
+        self.is_too_deep |= self.depth == MAX_DEPTH;
+        if !self.is_too_deep && !self.text.is_full() {
             self.depth += 1;
             parent.children().for_each(|child| self.node(child, parent));
             self.depth -= 1;
