@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use anyy_runtime::{Runtime, invalid};
+use anyy_config::{Config, Profile};
+use anyy_runtime::{Call, invalid};
 use serde::Serialize;
 
 use super::manifest::{self, Fault, Manifest};
@@ -51,8 +52,11 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn of(runtime: &Runtime, workspace: &Path) -> Self {
-        let (config, profile) = (runtime.config(), runtime.profile());
+    pub fn of(call: &Call) -> Self {
+        Self::new(&call.settings.config, call.runtime.profile(), &call.session.workspace)
+    }
+
+    pub fn new(config: &Config, profile: &Profile, workspace: &Path) -> Self {
         let workspace = config.skills.from_workspace.then_some(workspace);
         let near = workspace.into_iter().flat_map(|workspace| IN_WORKSPACE.map(|place| workspace.join(place)));
         let mut places: Vec<_> =

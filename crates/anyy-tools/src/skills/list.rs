@@ -55,7 +55,7 @@ impl Listing {
 
     /// What a model may know of.
     async fn for_model(call: &Call) -> Result<Self> {
-        let library = Library::of(&call.runtime, &call.session.workspace);
+        let library = Library::of(call);
         let mut listing = blocking(move || Ok(Self::read(&library))).await?;
         listing.skills.retain(|skill| !skill.manual);
         Ok(listing)
@@ -75,11 +75,12 @@ pub struct Place {
 
 impl Place {
     pub fn library(self, runtime: &Runtime) -> Result<Library> {
+        let settings = runtime.settings();
         let workspace = match self.session_id {
             Some(id) => runtime.session(&id)?.workspace,
-            None => self.workspace.unwrap_or_else(|| runtime.config().workspace_dir(runtime.profile())),
+            None => self.workspace.unwrap_or_else(|| settings.config.workspace_dir(runtime.profile())),
         };
-        Ok(Library::of(runtime, &workspace))
+        Ok(Library::new(&settings.config, runtime.profile(), &workspace))
     }
 }
 

@@ -93,7 +93,7 @@ struct Target {
 impl Target {
     /// A skill is changed where it is. A new one goes in the profile.
     fn of(call: &Call, args: &Args) -> Result<Self> {
-        let library = Library::of(&call.runtime, &call.session.workspace);
+        let library = Library::of(call);
         let is_manifest =
             args.file.is_empty() || args.file.trim_start_matches("./").eq_ignore_ascii_case(manifest::FILE);
         if args.action == Action::Write && is_manifest && library.find(&args.name).is_none() {

@@ -30,7 +30,7 @@ struct OnDisk;
 
 impl Skills for OnDisk {
     fn load(&self, runtime: &Runtime, session: &Session, name: &str) -> Result<Skill> {
-        let entry = Library::of(runtime, &session.workspace).get(name)?;
+        let entry = Library::new(&runtime.config(), runtime.profile(), &session.workspace).get(name)?;
         let manifest = entry.manifest()?;
         Ok(Skill { instructions: view::instructions(&entry, &manifest), toolsets: manifest.toolsets })
     }

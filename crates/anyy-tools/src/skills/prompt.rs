@@ -13,7 +13,9 @@ pub fn section(runtime: &Runtime, session: &Session, toolsets: &ToolsetList) -> 
     if !toolsets.contains(super::TOOLSET) {
         return Ok(None);
     }
-    let (skills, budget) = (Library::of(runtime, &session.workspace).all(), runtime.config().skills.prompt_chars);
+    let config = runtime.config();
+    let (skills, budget) =
+        (Library::new(&config, runtime.profile(), &session.workspace).all(), config.skills.prompt_chars);
     let list = if skills.len() * SHORTEST_LINE <= budget { described(&skills, budget) } else { named(&skills, budget) };
     Ok((!list.is_empty()).then(|| format!("Skills. When one fits the task, first load it with skill_view.\n{list}")))
 }

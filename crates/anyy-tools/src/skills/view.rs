@@ -42,12 +42,12 @@ impl Tool for SkillView {
     }
 
     fn outline(&self, call: &Call, args: &Args) -> Result<Plan> {
-        let entry = Library::of(&call.runtime, &call.session.workspace).get(&args.name)?;
+        let entry = Library::of(call).get(&args.name)?;
         file::plan_for(call, args.file().map_or(Ok(entry.file), |file| inside(&entry.folder, file))?)
     }
 
     async fn run(&self, call: &Call, args: Args, plan: Plan) -> Result<Output> {
-        let entry = Library::of(&call.runtime, &call.session.workspace).get(&args.name)?;
+        let entry = Library::of(call).get(&args.name)?;
         let (path, window) = (file::target(&plan)?, read::window(call, args.offset, None, None)?);
         let manifest = entry.manifest()?;
         if manifest.is_manual && !call.is_by_hand() && !call.session.skills.contains(&entry.name) {
