@@ -92,6 +92,12 @@ impl ChangeSet {
         self.0.binary_search_by(|change| change.path.as_path().cmp(path)).ok().map(|index| &self.0[index])
     }
 
+    /// Whether `path` is a new directory in which the set creates something.
+    pub fn creates_parent(&self, path: &Path) -> bool {
+        let rest = &self.0[self.0.partition_point(|change| change.path.as_path() < path)..];
+        matches!(rest, [own, next, ..] if own.path == path && own.before.is_absent() && next.parent() == path)
+    }
+
     /// The hash and size of all content that the set refers to, before and after.
     pub fn contents(&self) -> impl Iterator<Item = (Hash, u64)> {
         self.0.iter().flat_map(|change| [change.before.content(), change.after.content()]).flatten()

@@ -96,6 +96,8 @@ pub(super) async fn decide(prepared: &mut Prepared) -> Result<Ruling> {
     let Prepared { call, plan, .. } = &*prepared;
     let (tool, mut facts) = (governing(call, plan), facts_of(call, plan));
     protect_paths(call, plan, &mut facts)?;
+    // Leave to write a file is leave to make its directories. Deny and ask rules on those also catch the file.
+    facts.paths.retain(|path| !plan.changes.as_ref().is_some_and(|changes| changes.creates_parent(path)));
     if !call.is_by_hand() && !plan.urls.is_empty() {
         facts.unvouched_hosts = call.runtime.store().read(|db| outside::unvouched(db, &call.session, &plan.urls))?;
     }

@@ -184,7 +184,6 @@ fn a_failed_patch_does_not_quote_a_file_that_may_not_be_read() {
 #[test]
 fn a_rule_on_paths_holds_through_links_and_dots() {
     let agent = Agent::new("tool_governance: {rules: [{tool: write_file, path: 'notes/**', decision: allow}]}");
-    agent.write("notes/index.md", "");
     write_file(&agent, "notes/2027/a.md", "a");
     symlink("..", agent.workspace().join("notes/up")).unwrap();
     for path in ["b.md", "notes/../b.md", "notes/up/b.md"] {
