@@ -1,10 +1,10 @@
 //! The `skills` toolset: folders of instructions in the Agent Skills format.
 
 mod import;
-mod library;
+pub mod library;
 mod list;
 mod manage;
-mod manifest;
+pub mod manifest;
 mod prompt;
 mod view;
 

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::context::{Context, misuse, new_session, workspace};
 use crate::output::{self, cell};
 
+const MANAGE: (&str, &str) = ("skills", "skill_manage");
 const CLONE_TIME: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
@@ -63,10 +64,17 @@ pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Action::Install { source, only, yes } => {
             let scratch = tempfile::tempdir()?;
             let folder = fetch(&source, scratch.path()).await?;
-            return manage(context, json!({"action": "install", "file": folder, "name": only}), yes, args.json).await;
+            return plan_and_ask(
+                context,
+                MANAGE,
+                json!({"action": "install", "file": folder, "name": only}),
+                yes,
+                args.json,
+            )
+            .await;
         }
         Action::Remove { name, yes } => {
-            return manage(context, json!({"action": "delete", "name": name}), yes, args.json).await;
+            return plan_and_ask(context, MANAGE, json!({"action": "delete", "name": name}), yes, args.json).await;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -82,14 +90,20 @@ fn list(listing: &Value) -> Result<()> {
     })
 }
 
-/// Calls `skill_manage`, and shows its plan. With nobody to ask, the plan waits among the approvals.
-async fn manage(context: &Context, arguments: Value, yes: bool, json: bool) -> Result<ExitCode> {
+/// Calls a tool, shows its plan and asks. With nobody to ask, the plan waits among the approvals.
+pub(super) async fn plan_and_ask(
+    context: &Context,
+    (toolset, tool): (&str, &str),
+    arguments: Value,
+    yes: bool,
+    json: bool,
+) -> Result<ExitCode> {
     let (client, can_ask) = (context.client().await?, std::io::stdin().is_terminal());
     let request = CallRequest {
         session: new_session(Origin::Call)?,
-        name: "skill_manage".to_owned(),
+        name: tool.to_owned(),
         arguments: Some(arguments),
-        toolsets: Some(Toolsets::parse("skills")),
+        toolsets: Some(Toolsets::parse(toolset)),
         attended: yes || can_ask,
         ..CallRequest::default()
     };
