@@ -39,12 +39,10 @@ impl Supervisor {
     }
 
     pub(super) fn signal_by_descriptor(&mut self, call: &Call) -> Outcome {
-        // The descriptor can be swapped before the kernel looks at it, so only Landlock makes this safe.
-        if !self.scoped {
-            return Err(Errno::NOSYS);
-        }
         let about = call.proc_file(&format!("fdinfo/{}", call.int(0)));
-        self.affect("signal", field(&about, "Pid:").and_then(|pid| pid.parse().ok()).unwrap_or(0))
+        let reply = self.affect("signal", field(&about, "Pid:").and_then(|pid| pid.parse().ok()).unwrap_or(0))?;
+        // The descriptor can be swapped before the kernel looks at it, so only Landlock makes this safe.
+        if self.scoped { Ok(reply) } else { Err(Errno::NOSYS) }
     }
 
     /// `setpriority` and `ioprio_set`, whose first argument is `one_process` unless they mean a group or a user.
