@@ -81,6 +81,11 @@ impl Client {
         &self.presence
     }
 
+    /// Whether the connection has ended, as it does when the gateway stops.
+    pub fn is_closed(&self) -> bool {
+        self.outgoing.is_closed()
+    }
+
     /// Makes a request and waits for its result. The gateway's refusal is an [`RpcError`].
     pub async fn call<R: DeserializeOwned>(&self, method: &str, params: impl Serialize) -> Result<R> {
         self.stream(method, params)?.finish(|_| ()).await

@@ -80,7 +80,7 @@ pub struct CallRequest {
     pub arguments: Option<Value>,
     pub toolsets: Option<Toolsets>,
     pub attended: bool,
-    /// Stay until an approval that the call needs has been answered elsewhere.
+    /// Stay until an approval that the call needs has been answered elsewhere. Leaving earlier cancels the call.
     pub wait: bool,
     pub env: Option<Env>,
 }

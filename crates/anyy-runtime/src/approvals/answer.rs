@@ -126,6 +126,17 @@ pub(crate) fn cancel_pending(runtime: &Runtime, tx: &Connection, session_id: &st
     Ok(())
 }
 
+/// Withdraws the request of a call that nobody waits for any more.
+pub(crate) fn withdraw(runtime: &Runtime, session_id: &str, call_id: &str) -> Result<()> {
+    runtime.store().write(|tx| {
+        let pending = "session_id = ? AND call_id = ? AND stage = 'detached' AND status = 'pending'";
+        select(tx, pending, [session_id, call_id])?.iter().try_for_each(|row| {
+            close(runtime, tx, row, ApprovalStatus::Cancelled, None, "anyy")?;
+            act_on(runtime, tx, row, None)
+        })
+    })
+}
+
 /// Ends the requests that have waited too long.
 pub(crate) fn expire(runtime: &Runtime) -> Result<()> {
     runtime.store().write(|tx| {

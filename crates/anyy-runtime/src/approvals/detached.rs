@@ -25,11 +25,10 @@ pub(crate) struct ByHand {
 }
 
 /// Takes a call as far as it goes without the owner. It ends with a `turn_end` event that names it.
-pub(crate) async fn by_hand(runtime: Runtime, session: Session, call: ByHand) {
-    let (_busy, errand) = (runtime.hold(), runtime.begin_errand(&session.id));
-    let session_id = session.id.clone();
+pub(crate) async fn by_hand(runtime: Runtime, session: Session, call: ByHand, stop: CancellationToken) {
+    let (_busy, session_id) = (runtime.hold(), session.id.clone());
     let work = async {
-        let scope = open(&runtime, session, call.toolsets.as_ref(), &call.name, call.env, errand.stop()).await;
+        let scope = open(&runtime, session, call.toolsets.as_ref(), &call.name, call.env, stop).await;
         scope.announce(&call.id, &call.name, &call.arguments);
         match scope.prepare(&call.id, &call.name, Ok(call.arguments), true).await {
             Next::Over(outcome) => finish(&scope, *outcome, "The user called").await,
@@ -58,7 +57,7 @@ pub(super) fn resume(runtime: &Runtime, id: String, env: Option<Arc<Env>>) {
             runtime.store().read(|db| load(db, &id)).ok().filter(|row| row.approval.status != ApprovalStatus::Pending);
         let Some(row) = decided else { return };
         let (session_id, name) = (&row.approval.session_id, &row.approval.tool_name);
-        let errand = runtime.begin_errand(session_id);
+        let errand = runtime.begin_errand(session_id, &row.approval.tool_call_id);
         let work = async {
             let toolsets = runtime.store().read(|db| stored_replay(db, &id)).ok().map(|replay| replay.toolsets);
             let scope = open(&runtime, runtime.session(session_id)?, toolsets.as_ref(), name, env, errand.stop()).await;

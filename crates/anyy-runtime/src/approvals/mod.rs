@@ -9,7 +9,7 @@ mod claim;
 mod detached;
 mod request;
 
-pub(crate) use answer::{answer_question, cancel_pending, expire};
+pub(crate) use answer::{answer_question, cancel_pending, expire, withdraw};
 use anyhow::Result;
 use anyy_protocol::{Approval, ApprovalStatus};
 use anyy_store::{Json, Query, Word};

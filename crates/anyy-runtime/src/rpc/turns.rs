@@ -43,11 +43,13 @@ struct Followed {
     result: Option<ToolEnd>,
 }
 
-/// Passes a session's events on until the end that `is_ours` accepts. Other ends are held back.
+/// Passes a session's events on until the end that `is_ours` accepts. Other ends are held back, and with
+/// `only_call` so are the events of the session's other calls.
 async fn follow(
     caller: &Caller,
     mut watcher: Watcher,
     session_id: String,
+    only_call: Option<&str>,
     is_ours: impl Fn(&TurnEnd) -> bool,
 ) -> Result<Followed> {
     let mut results: Vec<Arc<Event>> = Vec::new();
@@ -65,6 +67,9 @@ async fn follow(
                 return Ok(Followed { session_id, end: end.clone(), result });
             }
             EventKind::TurnEnd(_) => continue,
+            kind if event.session_id == session_id && only_call.zip(call_of(kind)).is_some_and(|(a, b)| a != b) => {
+                continue;
+            }
             EventKind::ToolExecutionEnd(_) => {
                 // A call's own end comes just before its turn_end, with little but other calls' ends between.
                 results.drain(..results.len().saturating_sub(15));
@@ -73,6 +78,17 @@ async fn follow(
             _ => {}
         }
         caller.send(&event).await;
+    }
+}
+
+fn call_of(kind: &EventKind) -> Option<&str> {
+    match kind {
+        EventKind::ToolExecutionStart { tool_call_id, .. } | EventKind::ToolExecutionUpdate { tool_call_id, .. } => {
+            Some(tool_call_id)
+        }
+        EventKind::ToolExecutionEnd(end) => Some(&end.tool_call_id),
+        EventKind::ApprovalRequested { approval } => Some(&approval.tool_call_id),
+        _ => None,
     }
 }
 
@@ -101,7 +117,7 @@ impl Sent {
 
     /// Follows the turn that takes the input.
     async fn follow(self, caller: &Caller) -> Result<Followed> {
-        follow(caller, self.watcher, self.session_id, |end| {
+        follow(caller, self.watcher, self.session_id, None, |end| {
             end.tool_call_id.is_none() && end.last_input >= self.input_id
         })
         .await
@@ -179,10 +195,22 @@ async fn call(caller: Caller, request: CallRequest) -> Result<Followed> {
     let watcher = runtime.watch(vec![session_id.clone()]);
     let arguments = arguments.unwrap_or_else(|| json!({}));
     let call = ByHand { id: id.clone(), name, arguments, toolsets, attended, env: env.map(Arc::new) };
-    tokio::spawn(approvals::by_hand(runtime.clone(), session, call));
+    let errand = runtime.begin_errand(&session_id, &id);
+    let work = approvals::by_hand(runtime.clone(), session, call, errand.stop());
+    let work = tokio::spawn(async move {
+        let _errand = errand;
+        work.await;
+    });
     let is_ours =
         |end: &TurnEnd| end.tool_call_id.as_ref() == Some(&id) && !(wait && end.status == TurnStatus::Waiting);
-    follow(&caller, watcher, session_id, is_ours).await
+    let followed = follow(&caller, watcher, session_id.clone(), Some(&id), is_ours).await;
+    if wait && caller.gone.is_cancelled() {
+        runtime.stop_errands(&session_id, Some(&id));
+        // It may be just about to file its request.
+        work.await?;
+        approvals::withdraw(runtime, &session_id, &id)?;
+    }
+    followed
 }
 
 /// Records the answer, and follows whatever waited for it.
@@ -208,7 +236,7 @@ async fn decide(caller: Caller, request: DecisionRequest) -> Result<Followed> {
         };
         concerned && !end.approvals.iter().any(|waiting| waiting.id == id)
     };
-    follow(&caller, watcher, session_id, is_ours).await
+    follow(&caller, watcher, session_id, None, is_ours).await
 }
 
 #[derive(Deserialize)]

@@ -1,7 +1,7 @@
 //! The task that works through one session's turns, and the ways to start, wake and stop it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use anyy_protocol::{Env, EventKind, TurnEnd, TurnStatus};
@@ -20,8 +20,7 @@ const MAX_CRASHES: u32 = 5;
 #[derive(Default)]
 struct Drivers {
     slots: Mutex<HashMap<String, Slot>>,
-    /// For each session with calls outside a turn: what stops them, and how many there are.
-    errands: Mutex<HashMap<String, (CancellationToken, usize)>>,
+    errands: Mutex<Vec<Weak<Errand>>>,
     progress: watch::Sender<()>,
 }
 
@@ -37,27 +36,14 @@ struct Slot {
 
 /// A call outside any turn, which a stop of its session reaches too.
 pub(crate) struct Errand {
-    drivers: Arc<Drivers>,
     session_id: String,
+    call_id: String,
     stop: CancellationToken,
 }
 
 impl Errand {
     pub fn stop(&self) -> CancellationToken {
         self.stop.clone()
-    }
-}
-
-impl Drop for Errand {
-    fn drop(&mut self) {
-        let mut errands = self.drivers.errands.lock();
-        // A stop has taken the entry away, and any that stands there now is another's.
-        if let Some((_, count)) = errands.get_mut(&self.session_id).filter(|_| !self.stop.is_cancelled()) {
-            *count -= 1;
-            if *count == 0 {
-                errands.remove(&self.session_id);
-            }
-        }
     }
 }
 
@@ -109,8 +95,7 @@ impl Runtime {
             let end = TurnEnd::new(TurnStatus::Cancelled, "It was stopped.");
             stopped |= children::finish(self, tx, session_id, &end)?;
         }
-        let errands = self.state::<Drivers>().errands.lock().remove(session_id);
-        Ok(errands.inspect(|(stop, _)| stop.cancel()).is_some() || stopped)
+        Ok(self.stop_errands(session_id, None) || stopped)
     }
 
     /// Stops one session's turn. False if it has none.
@@ -123,15 +108,21 @@ impl Runtime {
         Ok(has_turn)
     }
 
-    pub(crate) fn begin_errand(&self, session_id: &str) -> Errand {
-        let drivers = self.state::<Drivers>();
-        let stop = {
-            let mut errands = drivers.errands.lock();
-            let (stop, count) = errands.entry(session_id.to_owned()).or_default();
-            *count += 1;
-            stop.clone()
-        };
-        Errand { drivers, session_id: session_id.to_owned(), stop }
+    pub(crate) fn begin_errand(&self, session_id: &str, call_id: &str) -> Arc<Errand> {
+        let (session_id, call_id, drivers) = (session_id.to_owned(), call_id.to_owned(), self.state::<Drivers>());
+        let errand = Arc::new(Errand { session_id, call_id, stop: CancellationToken::new() });
+        let mut errands = drivers.errands.lock();
+        errands.retain(|other| other.strong_count() > 0);
+        errands.push(Arc::downgrade(&errand));
+        errand
+    }
+
+    /// Stops a session's calls outside a turn, or just one of them. False if there is none.
+    pub(crate) fn stop_errands(&self, session_id: &str, call_id: Option<&str>) -> bool {
+        let mut errands: Vec<_> = self.state::<Drivers>().errands.lock().iter().filter_map(Weak::upgrade).collect();
+        errands.retain(|errand| errand.session_id == session_id && call_id.is_none_or(|id| id == errand.call_id));
+        errands.iter().for_each(|errand| errand.stop.cancel());
+        !errands.is_empty()
     }
 
     /// Changes when a child ends or waits, or a running tool's question is answered.
