@@ -7,7 +7,7 @@ use anyy_policy::{ApprovalPolicy, BudgetOverride, ExecutionPolicy, Override, Ris
 use serde::Deserialize;
 use url::Url;
 
-use crate::{Problem, Template};
+use crate::{Config, Problem, Template};
 
 /// MCP servers.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -69,13 +69,19 @@ pub struct McpServer {
 }
 
 impl McpServer {
+    /// Reads and checks what would stand under `mcp.servers.ID`, as the file is read: `8080` can be an argument.
+    pub fn from_entry(id: &str, entry: &serde_json::Value) -> Result<Self, Problem> {
+        let text = serde_json::json!({"mcp": {"servers": {id: entry}}}).to_string();
+        let mut config = Config::parse(&text, "config.yaml").map_err(|error| error.problem)?;
+        Ok(config.mcp.servers.remove(id).unwrap_or_default())
+    }
+
     /// Whether it may start.
     pub fn is_enabled(&self) -> bool {
         self.enabled != Some(false)
     }
 
-    /// Checks the server that would be configured under `id`.
-    pub fn validate(&self, id: &str) -> Result<(), Problem> {
+    fn validate(&self, id: &str) -> Result<(), Problem> {
         if id.is_empty() || id.trim() != id || id.contains(char::is_control) || anyy_text::exceeds(id, 100) {
             return Err(Problem::new("", "this is no id for a server", "Use a short word, such as `docs`."));
         }
