@@ -1,5 +1,6 @@
 //! The process that owns a profile: RPC and wiring.
 
+mod backup;
 mod log;
 mod ownership;
 mod rpc;
@@ -13,6 +14,7 @@ use anyy_client::Presence;
 use anyy_config::Profile;
 pub use anyy_runtime::rpc_error;
 use anyy_runtime::{Builder, Runtime};
+pub use backup::Restore;
 pub use ownership::AlreadyRunning;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,6 +30,7 @@ pub struct Options {
 /// Every feature of the product.
 pub fn features() -> Builder {
     let mut builder = Builder::new();
+    backup::install(&mut builder);
     anyy_web::install(&mut builder);
     anyy_tools::install(&mut builder);
     anyy_channels::install(&mut builder);

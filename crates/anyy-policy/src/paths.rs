@@ -17,6 +17,7 @@ const PROFILE_SECRETS: &[&str] = &[
     "credentials",
     "vault",
     "browser",
+    "backups",
 ];
 
 /// Key stores and logins under the home directory.

@@ -90,6 +90,15 @@ impl Runtime {
         audit::append(tx, &audit::Entry { at: self.now_ms(), category, event, session_id, tool: None, detail })
     }
 
+    /// Writes a copy of the database in which nothing is running. By the time it is restored, the work that is under
+    /// way now will have been done, and must not be done again. Blocks.
+    pub fn snapshot(&self, path: &std::path::Path) -> Result<()> {
+        self.store().copy_to(path)?.write(|tx| {
+            crate::turn::abandon_all(tx)?;
+            crate::approvals::spend_all(tx)
+        })
+    }
+
     /// Recovers from a crash and starts the services.
     pub fn start(&self) -> Result<()> {
         self.0.features.on_start.iter().try_for_each(|recover| recover(self))?;

@@ -66,6 +66,19 @@ impl Store {
         connection.busy_timeout(Duration::from_secs(10))?;
         queries(&connection)
     }
+
+    /// Writes the database as it stands now to a new file, while writers go on. Blocks.
+    pub fn copy_to(&self, path: &Path) -> Result<Self> {
+        self.scan(|db| db.run("VACUUM INTO ?", [path.to_str().context("the path is not UTF-8")?]))?;
+        Self::open(path)
+    }
+
+    /// Fails if SQLite finds the file damaged. Blocks.
+    pub fn check_integrity(&self) -> Result<()> {
+        let verdict = self.read(|db| db.value::<String>("PRAGMA quick_check(1)", []))?.unwrap_or_default();
+        anyhow::ensure!(verdict == "ok", "the database is damaged: {verdict}");
+        Ok(())
+    }
 }
 
 fn transact<T>(connection: &Connection, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

@@ -75,6 +75,11 @@ pub(crate) fn settle(tx: &Connection, id: &str) -> Result<()> {
     tx.run("UPDATE approvals SET stage = 'settled', replay = NULL WHERE id = ?", [id]).map(drop)
 }
 
+/// Treats every approval that has been given as used.
+pub(crate) fn spend_all(tx: &Connection) -> Result<()> {
+    tx.run("UPDATE approvals SET stage = 'claimed' WHERE status = 'approved' AND stage != 'settled'", []).map(drop)
+}
+
 impl Runtime {
     /// One request, whatever its status.
     pub fn approval(&self, db: &Connection, id: &str) -> Result<Approval> {

@@ -23,7 +23,7 @@ use ending::Ending;
 use opening::Opening;
 use repetition::Repetition;
 use row::State;
-pub(crate) use row::{begin, exists, is_attended};
+pub(crate) use row::{abandon_all, begin, exists, is_attended};
 use rusqlite::Connection;
 use tokio_util::sync::CancellationToken;
 
@@ -69,13 +69,34 @@ impl Turn {
 
     async fn work(&mut self, stop: CancellationToken) -> Result<Ending> {
         let opening = self.open()?;
-        if matches!(opening, Opening::StillWaiting) {
-            return Ok(Ending::Waits(None));
+        match opening {
+            Opening::StillWaiting => return Ok(Ending::Waits(None)),
+            Opening::Clear => _ = self.take_inputs()?,
+            Opening::Answered(_) | Opening::Joining => {}
         }
         match stop.run_until_cancelled(Active::new(self, stop.clone())).await {
             Some(active) => active?.work(opening).await,
             None => Ok(Ending::Stopped),
         }
+    }
+
+    /// Takes what was sent since the last step, if anything. A message that asks for other tools waits for its own turn.
+    fn take_inputs(&mut self) -> Result<bool> {
+        if !self.runtime.store().read(|db| inputs::any_pending(db, &self.session_id))? {
+            return Ok(false);
+        }
+        self.step(|step| {
+            for (id, input) in step.pending()? {
+                let ours = &mut step.state.options;
+                match &input.turn {
+                    Some(theirs) if !ours.admits(theirs) => break,
+                    Some(theirs) if input.is_from_a_person() => *ours = theirs.clone(),
+                    _ => {}
+                }
+                step.take(id, &input)?;
+            }
+            step.save().map(|()| true)
+        })
     }
 
     fn emit(&self, kind: EventKind) {
@@ -183,7 +204,7 @@ impl<'a> Active<'a> {
             if let Some(ending) = ending.or_else(|| self.scope.stop.is_cancelled().then_some(Ending::Stopped)) {
                 return Ok(ending);
             }
-            self.take_inputs().await?;
+            self.catch_up().await?;
             let stop = self.scope.stop.clone();
             if self.turn.state.options.compacts {
                 return stop.run_until_cancelled(self.compact_on_request()).await.unwrap_or(Ok(Ending::Stopped));
@@ -219,22 +240,10 @@ impl<'a> Active<'a> {
         Ok(())
     }
 
-    /// Brings in what was sent since the last step. A message that asks for other tools waits for the next turn.
-    async fn take_inputs(&mut self) -> Result<()> {
+    /// Brings in new messages, and the tools for any attachment.
+    async fn catch_up(&mut self) -> Result<()> {
         let turn = &mut *self.turn;
-        if turn.runtime.store().read(|db| inputs::any_pending(db, &turn.session_id))? {
-            turn.step(|step| {
-                for (id, input) in step.pending()? {
-                    let ours = &mut step.state.options;
-                    match &input.turn {
-                        Some(theirs) if !ours.admits(theirs) => break,
-                        Some(theirs) if input.is_from_a_person() => *ours = theirs.clone(),
-                        _ => {}
-                    }
-                    step.take(id, &input)?;
-                }
-                step.save()
-            })?;
+        if turn.take_inputs()? {
             self.scope.refresh_session()?;
         }
         if turn.state.has_attachment && !std::mem::replace(&mut self.chosen_with_attachment, true) {

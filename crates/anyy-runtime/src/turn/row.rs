@@ -74,3 +74,8 @@ pub(super) fn mark_stopped(tx: &Connection, session_id: &str) -> Result<bool> {
     let sql = "UPDATE turns SET waiting = 0, stopped_at_input = ? WHERE session_id = ?";
     Ok(tx.run(sql, params![newest_input(tx)?, session_id])? > 0)
 }
+
+/// Marks every running turn to be ended.
+pub(crate) fn abandon_all(tx: &Connection) -> Result<()> {
+    tx.run("UPDATE turns SET stopped_at_input = ? WHERE NOT waiting", [newest_input(tx)?]).map(drop)
+}
