@@ -3,5 +3,5 @@
 mod agent;
 pub mod model;
 
-pub use agent::{Agent, Ran, ToolEnd, assert_has, wait_until};
+pub use agent::{Agent, Ran, ToolEnd, assert_has, post_rpc, wait_until};
 pub use model::{Gate, Model, Step};

@@ -1,5 +1,6 @@
 //! The real binary, with a scratch home, a cleared environment and a scripted model.
 
+mod http;
 mod ran;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+pub use http::post_rpc;
 pub use ran::{Ran, ToolEnd};
 use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
