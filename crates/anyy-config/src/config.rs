@@ -9,7 +9,7 @@ use anyy_policy::{Override, ToolsetList};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{ConfigError, Problem, Profile, blocks::*, error, file, outline::Node};
+use crate::{ConfigError, MissingVariable, Problem, Profile, Secrets, blocks::*, error, file, outline::Node};
 
 /// A valid configuration. The default is that of an empty file.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -146,6 +146,19 @@ impl Config {
         names.sort();
         names.dedup();
         names
+    }
+
+    /// Those of [`Self::variables`] that have neither a value nor a default.
+    pub fn missing_variables(&self, secrets: &Secrets) -> Vec<MissingVariable> {
+        let mut missing = Vec::new();
+        if let Some(outline) = &self.origin.outline {
+            outline.each_scalar("", &mut |key, value| {
+                let is_name = key.ends_with("_env") && crate::dotenv::is_name(value);
+                let fault = if is_name { secrets.require(value).err() } else { secrets.expand(value).err() };
+                missing.extend(fault.filter(|fault| !missing.contains(fault)));
+            });
+        }
+        missing
     }
 
     fn validate(&self) -> Result<(), Problem> {

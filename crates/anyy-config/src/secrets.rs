@@ -42,6 +42,13 @@ impl Secrets {
         self.over(std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())))
     }
 
+    /// As they would be after [`Self::set`]. Nothing is written.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        Arc::make_mut(&mut self.file).insert(name.to_owned(), value.to_owned());
+        self
+    }
+
     /// The value of `name`. An empty one counts as not set.
     pub fn get(&self, name: &str) -> Option<&str> {
         [&self.file, &self.environment]

@@ -149,6 +149,22 @@ pub fn update<T>(profile: &Profile, change: impl FnOnce(&mut Document) -> T) -> 
     Ok(outcome.expect("a successful rewrite has called the change"))
 }
 
+/// The configuration that [`update`] would leave. Nothing is written.
+pub fn preview(profile: &Profile, change: impl FnOnce(&mut Document)) -> Result<Config, ConfigError> {
+    let path = profile.config_path();
+    Config::parse(&rewrite_yaml(&anyy_text::decode(&file::read(&path)?), &path, change)?, &path)
+}
+
+/// A value as typed on a command line: YAML if it is in brackets or braces, else a number, a boolean or text.
+pub fn parse_value(text: &str) -> Option<Value> {
+    if text.starts_with(['[', '{']) {
+        return read(&format!("value: {text}"), Path::new("")).ok()?.1.get("value").cloned();
+    }
+    // A number such as 4.10, which is more likely a name, stays as it was typed.
+    let typed = text.parse::<Value>().ok().filter(|value| value.is_boolean() || value.is_number());
+    Some(typed.filter(|value| value.to_string().as_str() == text).unwrap_or_else(|| text.into()))
+}
+
 /// Sets one value in the profile's `config.yaml`.
 pub fn set(profile: &Profile, path: &[&str], value: impl Into<Value>) -> Result<(), ConfigError> {
     update(profile, |document| document.set(path, value))
