@@ -5,7 +5,7 @@ use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, Timestamp, Unit, ZonedDateTime};
+use jiff::{RoundMode, SignedDuration, Span, Timestamp, TimestampRound, Unit, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 use super::when;
@@ -33,7 +33,7 @@ impl Schedule {
     pub fn parse(text: &str, now: &ZonedDateTime) -> Result<Self> {
         let text = text.trim();
         let words = when::english(text).context("cannot read the schedule")?;
-        let schedule = if looks_like_cron(text) {
+        let mut schedule = if looks_like_cron(text) {
             cron(text).with_context(|| format!("cannot read the cron expression \"{text}\""))?;
             Self::Cron { expression: text.to_owned() }
         } else if let Some(repeat) = repetition(&words) {
@@ -46,6 +46,10 @@ impl Schedule {
         };
         if let Self::Once { at } = schedule {
             when::ensure_future(at, now)?;
+        }
+        // The database keeps milliseconds. A finer time would come after its own record, and so be due twice.
+        if let Self::Once { at: first } | Self::Interval { first, .. } = &mut schedule {
+            *first = first.round(TimestampRound::new().smallest(Unit::Second).mode(RoundMode::Ceil))?;
         }
         let runs = schedule.after(now.timestamp(), now.time_zone()).next().is_some();
         ensure!(runs, "the schedule \"{text}\" would never run");
@@ -91,6 +95,14 @@ impl Schedule {
                 Box::new(occurrences.map(|at| at.timestamp()))
             }
         }
+    }
+
+    /// The last occurrence later than `start` and no later than `end`. It looks back from `end` in growing steps, since
+    /// the two can be years of minutes apart.
+    pub fn latest(&self, start: Timestamp, end: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+        let steps = (6..40).map_while(|power| end.checked_sub(SignedDuration::from_secs(1 << power)).ok());
+        let mut starts = steps.take_while(|from| *from > start).chain([start]);
+        starts.find_map(|from| self.after(from, zone).take_while(|at| *at <= end).last())
     }
 
     /// The shortest gap between the coming occurrences.

@@ -82,15 +82,14 @@ fn claim(runtime: &Runtime, tx: &Connection, id: &str, now: Timestamp) -> Result
     let job = Job::load(tx, id)?;
     let (schedule, zone) = (&job.definition.schedule, job.zone(runtime)?);
     let first = job.next_at.context("it has no next run")?;
-    let mut missed = vec![first];
-    missed.extend(schedule.after(first, &zone).take_while(|at| *at <= now).take(MAX_MISSED));
-    let due = missed.pop().unwrap_or(first);
+    let due = schedule.latest(first, now, &zone).unwrap_or(first);
+    let missed = std::iter::once(first).chain(schedule.after(first, &zone)).take_while(|at| *at < due);
     let next = schedule.after(now, &zone).next().map(Timestamp::as_millisecond);
     tx.run("UPDATE jobs SET next_at = ? WHERE id = ?", params![next, id])?;
 
     let busy = runs::is_open(tx, id)?;
     let pass = |at, status, why| runs::close(runtime, tx, runs::add(tx, id, at, false)?, status, why, None);
-    missed.into_iter().try_for_each(|at| pass(at, Status::Missed, None))?;
+    missed.take(MAX_MISSED).try_for_each(|at| pass(at, Status::Missed, None))?;
     let late = due.duration_until(now) > ON_TIME;
     if late && !job.definition.catch_up {
         pass(due, Status::Missed, None)?;
