@@ -114,7 +114,7 @@ fn apply(runtime: &Runtime, tx: &Connection, actor: &Actor, mut job: Job, change
         definition.name = Some(anyy_text::one_line(name, 100)).filter(|name| !name.is_empty());
     }
     if let Some(address) = change.address {
-        definition.address = Some(address.trim().to_owned()).filter(|address| !address.is_empty());
+        definition.address = chat(runtime, address.trim())?;
     }
     if let Some(host) = change.host {
         definition.host = Some(host.trim().to_owned()).filter(|host| !host.is_empty());
@@ -138,6 +138,20 @@ fn apply(runtime: &Runtime, tx: &Connection, actor: &Actor, mut job: Job, change
     job.save(tx, None)?;
     scheduler::wake(runtime);
     Ok(job)
+}
+
+/// A mistyped chat would only show when the first result went elsewhere. Nothing means the usual place.
+fn chat(runtime: &Runtime, address: &str) -> Result<Option<String>> {
+    let shown = anyy_text::one_line(address, 100);
+    match address.split_once(':') {
+        _ if address.is_empty() => Ok(None),
+        Some((channel, chat)) if !chat.split(':').any(str::is_empty) => {
+            let known = runtime.settings().config.channels.contains_key(channel);
+            let unknown = || invalid(format!("\"{shown}\" is on no channel. `anyy channels list` shows them"));
+            known.then(|| Some(address.to_owned())).ok_or_else(unknown)
+        }
+        _ => Err(invalid(format!("\"{shown}\" is not a chat. Write CHANNEL:CHAT"))),
+    }
 }
 
 /// Records who wrote the job's text. A model's text runs with no more than that model had.
