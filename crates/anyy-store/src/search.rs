@@ -86,23 +86,31 @@ pub fn rebuild(store: &Store) -> Result<usize> {
 
 /// Tool results stay out: they are large, mostly not the owner's words, and would make each search find the last.
 fn index_batch(db: &Connection) -> Result<usize> {
-    let batch: Vec<(i64, Option<String>)> = db.all(
-        "SELECT id, CASE WHEN role IN ('user', 'assistant') THEN nullif(text, '') END FROM messages
-         WHERE id > (SELECT * FROM message_index_mark) ORDER BY id LIMIT ?",
+    let batch: Vec<(i64, Option<String>, Option<String>)> = db.all(
+        "SELECT m.id, CASE WHEN role IN ('user', 'assistant') THEN nullif(text, '') END,
+             CASE WHEN s.audience != 'owner' THEN coalesce(s.address, s.id) END
+         FROM messages m LEFT JOIN sessions s ON s.id = m.session_id
+         WHERE m.id > (SELECT * FROM message_index_mark) ORDER BY m.id LIMIT ?",
         [BATCH],
         |row| row.try_into(),
     )?;
     let mut indexed = 0;
-    for (id, text) in &batch {
+    for (id, text, room) in &batch {
         if let Some(text) = text {
-            indexed +=
-                db.run("INSERT INTO message_index (rowid, words) VALUES (?, ?)", params![id, terms::spaced(text)])?;
+            let words = terms::spaced(text) + &room.as_deref().map(room_word).unwrap_or_default();
+            indexed += db.run("INSERT INTO message_index (rowid, words) VALUES (?, ?)", params![id, words])?;
         }
     }
-    if let Some((last, _)) = batch.last() {
+    if let Some((last, ..)) = batch.last() {
         db.run("UPDATE message_index_mark SET last_indexed = ?", [last])?;
     }
     Ok(indexed)
+}
+
+/// A word that the index adds to each message of a shared chat, so that a search from there skips all the others
+/// unread. It is only a shortcut: [`VISIBLE_FROM_ROOM`] decides what is found.
+fn room_word(room: &str) -> String {
+    format!(" \u{E001}{}", anyy_text::head(&blake3::hash(room.as_bytes()).to_hex(), 16))
 }
 
 /// The ids of the matching messages, best first.
@@ -113,6 +121,7 @@ fn rank(db: &Connection, search: &Search, terms: &Terms) -> Result<Vec<i64>> {
         let unknown = may_be_prefix && !db.any("SELECT 1 FROM message_index(?)", [&phrase])?;
         phrases.push(if unknown { phrase + "*" } else { phrase });
     }
+    phrases.extend(search.room.map(|room| format!("\"{}\"", room_word(room))));
     let mut matches: Vec<(i64, String, f64)> = db.all(
         &format!(
             "SELECT m.id, m.session_id, m.text
