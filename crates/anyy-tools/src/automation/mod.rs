@@ -1,7 +1,7 @@
 //! Scheduled jobs: the `automation` toolset, the owner's methods, and the scheduler that runs them.
 
-mod edit;
-mod job;
+pub mod edit;
+pub mod job;
 mod rpc;
 mod runs;
 mod schedule;

@@ -1,6 +1,6 @@
 //! Long-term memory: the `memory` tool, its share of the prompt, and the owner's methods.
 
-mod entries;
+pub mod entries;
 mod tool;
 
 use anyhow::Result;
