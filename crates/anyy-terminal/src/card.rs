@@ -7,6 +7,9 @@ use anyy_text::one_line;
 
 use crate::line::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Style, YELLOW, indent, line, paragraphs};
 
+/// Diffs of more rows than this may scroll out of sight.
+const GLANCE_ROWS: usize = 15;
+
 pub fn card(approval: &Approval, width: usize) -> Vec<Line> {
     let (bar, width) = (line(YELLOW, "┃ "), width.saturating_sub(2));
     let mut rows = Vec::new();
@@ -31,7 +34,7 @@ fn question(asked: &Question, width: usize) -> Vec<Line> {
 fn plan(approval: &Approval, width: usize) -> Vec<Line> {
     let plan = &approval.plan;
     let title = line(BOLD.and(YELLOW), &approval.tool_name).with(BOLD, &format!("  {}", one_line(&plan.summary, 500)));
-    let mut rows = title.with(DIM, &format!("  {}", plan.risk)).wrap(width, &indent(0), &indent(2));
+    let mut rows = title.with(DIM, &format!("  risk: {}", plan.risk)).wrap(width, &indent(0), &indent(2));
     if let Some(changes) = &plan.changes {
         rows.extend(files(changes, width));
     }
@@ -44,7 +47,7 @@ fn plan(approval: &Approval, width: usize) -> Vec<Line> {
     rows.push(Line::default());
     let mut facts = plan.facts();
     facts.push(("Why", approval.reason.clone()));
-    facts.extend(approval.grant.clone().map(|grant| ("2 and 3", format!("also allow {grant}"))));
+    facts.extend(approval.grant.clone().map(|grant| ("Keys 2, 3", format!("also allow {grant}"))));
     let column = facts.iter().map(|(label, _)| line(DIM, label).width() + 2).max().unwrap_or(0).min(width / 2);
     for (label, value) in facts {
         let style = match label {
@@ -63,7 +66,7 @@ fn plan(approval: &Approval, width: usize) -> Vec<Line> {
     rows
 }
 
-/// Each file with its diff, then a list of them if there are several.
+/// Each file with its diff, then a list of them if some could be overlooked.
 fn files(preview: &Preview, width: usize) -> Vec<Line> {
     let mut rows = Vec::new();
     let is_alone = preview.files.len() == 1;
@@ -73,7 +76,8 @@ fn files(preview: &Preview, width: usize) -> Vec<Line> {
         rows.extend(hunks(&file.diff, width));
         rows.extend(file.diff_cut.then(|| line(YELLOW, "Not all of this diff is shown.")));
     }
-    if !is_alone {
+    let is_seen_at_a_glance = rows.len() <= GLANCE_ROWS && preview.files.iter().all(|file| !file.diff.is_empty());
+    if !is_alone && !is_seen_at_a_glance {
         rows.push(Line::default());
         rows.extend(paragraphs(BOLD, &format!("In all: {}", preview.headline()), &indent(0), width));
         rows.extend(preview.files.iter().flat_map(|file| heading(file, PLAIN).wrap(width, &indent(2), &indent(4))));

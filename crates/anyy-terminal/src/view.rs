@@ -26,6 +26,8 @@ pub struct View {
     /// Whether the last thing printed was a tool's line, which the next one follows without a gap.
     after_tool: bool,
     last_result: Option<String>,
+    /// The last call that was put to the user.
+    asked: Option<String>,
 }
 
 struct Running {
@@ -38,7 +40,7 @@ struct Running {
 impl View {
     pub fn new(screen: Screen) -> Self {
         let (reply, plain_reply, reasoning, running, last_result) = Default::default();
-        Self { screen, reply, plain_reply, reasoning, running, after_tool: false, last_result }
+        Self { screen, reply, plain_reply, reasoning, running, after_tool: false, last_result, asked: None }
     }
 
     pub fn width(&self) -> usize {
@@ -139,6 +141,7 @@ impl View {
             self.running.iter().position(|tool| tool.id == end.tool_call_id).map(|at| self.running.remove(at));
         // Its card follows, and its line once it has been answered.
         if end.status.is_pending() {
+            self.asked = Some(end.tool_call_id.clone());
             return;
         }
         let title = started.map_or_else(|| line(BOLD, &end.tool_name), |tool| tool.title);
@@ -155,6 +158,10 @@ impl View {
                 .map_or(status.to_string(), |code| format!("exit {code}")),
         };
         self.tool_line(end.status, title, &outcome);
+        let is_own_denial = end.status == Status::Unauthorized && self.asked.as_ref() == Some(&end.tool_call_id);
+        if is_own_denial {
+            return;
+        }
         if in_full {
             self.screen.print(verbatim(content));
         } else if !matches!(end.status, Status::Success | Status::Cancelled) {

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use anyy_protocol::{Event, EventKind, TurnEnd, TurnStatus};
+use anyy_text::one_line;
 use serde_json::Value;
 
 use super::Chat;
@@ -21,7 +22,7 @@ impl Chat {
                 (self.working, self.done) = (None, self.single_turn);
                 return Err(error);
             }
-            News::Reply(Purpose::Work, outcome) => _ = outcome?,
+            News::Reply(Purpose::Work, outcome) => self.end_elsewhere(outcome?)?,
             News::Reply(Purpose::Model, Ok(model)) => self.model = text(&model["model"]).to_owned(),
             News::Reply(Purpose::Model, Err(error)) => self.view.say(YELLOW, &format!("{error:#}")),
             // Completion can do without.
@@ -37,8 +38,21 @@ impl Chat {
         Ok(())
     }
 
+    /// Work in another session, whose request was answered here, has no events in this one.
+    fn end_elsewhere(&mut self, outcome: Value) -> Result<()> {
+        let session_id = text(&outcome["session_id"]).to_owned();
+        if self.session.session_id.as_ref() != Some(&session_id) {
+            let end: TurnEnd = serde_json::from_value(outcome)?;
+            self.working = self.working.filter(|_| self.in_turn || !self.queued.is_empty());
+            self.view.say(DIM, &format!("In session {session_id}: {}", one_line(&end.text, 500)));
+        }
+        Ok(())
+    }
+
     async fn event(&mut self, Event { kind, session_id }: Event) -> Result<()> {
-        if self.single_turn && self.session.session_id.is_none() && !session_id.is_empty() {
+        // The first event can be a child agent's, but the end is always that of the turn which is followed.
+        let tells_session = self.session.session_id.is_none() || matches!(kind, EventKind::TurnEnd(_));
+        if self.single_turn && tells_session && !session_id.is_empty() {
             self.session.session_id = Some(session_id);
         }
         self.view.show(&kind, !self.in_turn);

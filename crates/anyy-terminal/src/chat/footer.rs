@@ -47,6 +47,9 @@ impl Chat {
     }
 
     fn status(&self) -> Line {
+        if self.single_turn {
+            return line(DIM, if self.working.is_some() { "  Ctrl-C stops" } else { "  Ctrl-C leaves it waiting" });
+        }
         let model = if self.model.is_empty() { "no model" } else { &self.model };
         let mut status = line(DIM, &format!("  {model}"));
         if let Some((used, size)) = self.context {
@@ -58,7 +61,8 @@ impl Chat {
         let attached = (!self.attachments.is_empty()).then(|| counted(self.attachments.len(), "attachment"));
         let host = self.session.host.as_ref().map(|host| format!("on {host}"));
         let place = self.session.workspace.as_deref().map(home_relative);
-        [attached, host, place]
+        let stop = self.working.map(|_| "Ctrl-C stops".to_owned());
+        [stop, attached, host, place]
             .into_iter()
             .flatten()
             .fold(status, |status, part| status.with(DIM, &format!(" · {part}")))

@@ -4,6 +4,7 @@ use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::Chat;
+use crate::line::DIM;
 
 const AGAIN_TO_LEAVE: &str = "Press Ctrl-C again to leave.";
 
@@ -25,7 +26,7 @@ impl Chat {
         self.answer_at = None;
         match (key.code, key.modifiers) {
             (KeyCode::Enter, KeyModifiers::NONE) => return self.enter().await,
-            (KeyCode::Esc, _) if self.working.is_some() => return self.stop().await,
+            (KeyCode::Esc, _) if self.working.is_some() => return self.stop().await.map(drop),
             (KeyCode::Char('c'), KeyModifiers::CONTROL) => {
                 return self.interrupt(hint.as_deref() == Some(AGAIN_TO_LEAVE)).await;
             }
@@ -64,7 +65,7 @@ impl Chat {
 
     async fn interrupt(&mut self, is_second: bool) -> Result<()> {
         if self.working.is_some() {
-            return self.stop().await;
+            return self.stop().await.map(drop);
         }
         if !self.editor.is_empty() {
             let draft = self.editor.replace("");
@@ -72,10 +73,11 @@ impl Chat {
         } else if is_second || self.single_turn {
             self.done = true;
         } else if !self.waiting.is_empty() {
-            // A request that `/approvals` brought up from another session is only put away.
-            let session_id = self.session.session_id.clone();
-            self.waiting.retain(|approval| Some(&approval.session_id) == session_id.as_ref());
-            return self.stop().await;
+            // Stopping withdraws only the request that this session's turn is parked on.
+            self.waiting.clear();
+            if !self.stop().await? {
+                self.view.say(DIM, "It still waits. /approvals shows it again.");
+            }
         } else {
             self.hint = Some(AGAIN_TO_LEAVE.to_owned());
         }

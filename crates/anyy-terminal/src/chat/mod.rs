@@ -148,7 +148,7 @@ impl Chat {
                 () = at(draw_at) => continue,
                 _ = interrupt.recv() => {
                     self.done = self.working.is_none();
-                    self.stop().await
+                    self.stop().await.map(drop)
                 }
                 _ = terminate.recv() => return Ok(ExitCode::FAILURE),
             };
@@ -201,11 +201,11 @@ impl Chat {
         Ok(())
     }
 
-    async fn stop(&mut self) -> Result<()> {
-        if self.session.session_id.is_some() && !self.done {
-            self.link.call::<Value>("turn.stop", serde_json::json!({ "session_id": self.session.session_id })).await?;
-        }
-        Ok(())
+    /// Whether there was anything to stop.
+    async fn stop(&mut self) -> Result<bool> {
+        let Some(session_id) = self.session.session_id.clone().filter(|_| !self.done) else { return Ok(false) };
+        let outcome: Value = self.link.call("turn.stop", serde_json::json!({ "session_id": session_id })).await?;
+        Ok(outcome["stopped"] == true)
     }
 
     fn fail(&mut self, error: &anyhow::Error) {

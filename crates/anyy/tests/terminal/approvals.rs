@@ -106,9 +106,7 @@ fn run_and_call_ask_on_a_terminal() {
     let call = ["call", "write_file", r#"{"path": "b.txt", "content": "y"}"#];
     for (keys, code, waiting) in [("n\r", 1, 0), (CTRL_C, 3, 1)] {
         let mut window = Window::open(&agent, &call, 80);
-        window.sees("[y] approve");
-        anyy_testkit::wait_until("the call has parked", || !window.text().contains("Working"));
-        window.press(keys);
+        window.sees("Ctrl-C leaves it waiting").press(keys);
         assert_eq!((window.exit_code(), agent.approvals().len(), agent.exists("b.txt")), (code, waiting, false));
     }
     assert_eq!(Window::open(&agent, &[&call[..], &["--json"]].concat(), 80).exit_code(), 3);
@@ -123,4 +121,16 @@ fn in_a_pipe_only_the_command_approves() {
     assert!(!agent.exists("a.txt"));
     agent.cli_with_input(&["--continue"], "/approve\n").expect(0);
     assert_eq!(agent.read("a.txt"), "x");
+}
+
+#[test]
+fn a_request_of_another_session_is_brought_up_put_away_and_answered() {
+    let agent = Agent::new("");
+    agent.model().play([write("a.txt", "x"), Step::text("Written there.")]);
+    agent.run(&["write"]).expect(3);
+    let window = Window::chat(&agent);
+    window.enter("/approvals").sees("[y] approve").press(CTRL_C).sees("It still waits.").rests();
+    assert!(!window.text().contains("[y] approve") && agent.approvals().len() == 1);
+    window.enter("/approvals").sees("[y] approve").enter("y").sees("Written there.").rests();
+    assert!(agent.exists("a.txt"));
 }

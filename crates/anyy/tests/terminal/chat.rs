@@ -76,7 +76,7 @@ fn a_conversation_is_followed_from_another_surface_and_across_a_crash() {
     let window = Window::chat(&agent);
     window.enter("one").sees("First.").rests();
     agent.run(&["--continue", "two"]).expect(0);
-    window.sees("› two").sees("Second.");
+    window.sees("› two").sees("Second.").rests();
     agent.kill_gateway();
     window.sees("the gateway stopped").enter("three").sees("Third.");
     assert_eq!(agent.model().last_request().user_texts().len(), 3);

@@ -35,7 +35,7 @@ fn without_a_model_tools_and_commands_work_and_one_line_says_how_to_connect_one(
     agent.write("a.txt", "from the file");
     let window = Window::open(&agent, &[], 120);
     window.sees("No model is connected. Run `anyy setup`").enter("/tools").sees("search_files");
-    window.enter(r#"/call read_file {"path": "a.txt"}"#).sees("from the file");
+    window.enter(r#"/call read_file {"path": "a.txt"}"#).sees("from the file").rests();
     window.enter("!echo from the | tr a-z A-Z").sees("FROM THE");
 }
 

@@ -75,14 +75,11 @@ impl Window {
         self
     }
 
-    /// Waits until no turn or tool shows its spinner.
+    /// Waits until the status line says that nothing is under way.
     #[track_caller]
     pub fn rests(&self) -> &Self {
-        wait_until("the chat is at rest", || {
-            let text = self.text();
-            !text.contains(|c| ('⠀'..='⣿').contains(&c))
-                && text.lines().last().is_some_and(|last| last.contains(" · ~"))
-        });
+        let is_idle = |status: &str| status.contains(" · ~") && !status.contains("Ctrl-C stops");
+        wait_until("the chat is at rest", || self.text().lines().last().is_some_and(is_idle));
         self
     }
 
