@@ -41,7 +41,8 @@ fn each_fault_is_named_with_its_fix() {
 
     let agent = Agent::new(
         "model: {base_url: 'MODEL_URL', name: m, fallbacks: [{base_url: 'MODEL_URL', name: n, api_key_env: SPARE}]}\n\
-         toolsets: {default: [file, flie]}",
+         toolsets: {default: [file, flie, mcp-docs]}\n\
+         mcp: {servers: {docs: {command: no-such-server, include: [search]}}}",
     );
     agent.set_env("ANYY_GUARD", "none").model().route("/v1/models", |_| Step::error(401, "key revoked"));
     std::fs::set_permissions(agent.write(agent.profile().join(".env"), ""), Permissions::from_mode(0o644)).unwrap();
@@ -55,6 +56,7 @@ fn each_fault_is_named_with_its_fix() {
             "warn guard no kernel guard",
             "flie: nothing supplies",
             "SKILL.md:1",
+            "no-such-server",
         ],
     );
 

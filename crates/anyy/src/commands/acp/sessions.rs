@@ -104,7 +104,8 @@ pub async fn load(bridge: Bridge, request: LoadSessionRequest) -> Result<Served<
         );
         bridge.update(id, SessionUpdate::AgentMessageChunk(chunk(text)))?;
     }
-    Ok(Served(LoadSessionResponse::new(), Some(commands(&bridge, id).await?)))
+    bridge.editor.send_notification(commands(&bridge, id).await?)?;
+    Ok(Served(LoadSessionResponse::new(), None))
 }
 
 fn replay(message: Message, session: &Session) -> Vec<SessionUpdate> {
