@@ -49,10 +49,7 @@ impl Candidate {
 fn candidates(source: &Path, only: &[String]) -> Result<(Vec<Candidate>, Vec<String>)> {
     let entries = match library::entry_at(Source::Configured, source.to_owned()) {
         Some(single) => vec![single],
-        None => {
-            let places = ["", ".agents/skills", ".claude/skills"].map(|place| source.join(place));
-            places.iter().flat_map(|place| library::scan(Source::Configured, place)).collect()
-        }
+        None => library::scan_download(source),
     };
     let (mut chosen, mut skipped) = (Vec::<Candidate>::new(), Vec::new());
     // A link in a downloaded folder could lead to anything of the user's.

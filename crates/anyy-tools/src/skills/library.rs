@@ -123,9 +123,19 @@ pub fn entry_at(source: Source, folder: PathBuf) -> Option<Entry> {
 
 /// The skills under `place`, shallowest first. Hidden folders are passed over.
 pub fn scan(source: Source, place: &Path) -> Vec<Entry> {
+    scan_except(source, place, |name| name.starts_with(b"."))
+}
+
+/// The skills in a download, which may keep them in a hidden folder such as `.agents` or `.curated`.
+pub fn scan_download(place: &Path) -> Vec<Entry> {
+    scan_except(Source::Configured, place, |name| name == b".git")
+}
+
+fn scan_except(source: Source, place: &Path, is_skipped: fn(&[u8]) -> bool) -> Vec<Entry> {
     let (mut found, mut level, mut room) = (Vec::new(), vec![place.to_owned()], MAX_FOLDERS);
     for _ in 0..MAX_DEPTH {
-        let mut folders: Vec<PathBuf> = level.iter().flat_map(|parent| subfolders(parent)).take(room).collect();
+        let mut folders: Vec<PathBuf> =
+            level.iter().flat_map(|parent| subfolders(parent, is_skipped)).take(room).collect();
         room -= folders.len();
         folders.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         level.clear();
@@ -139,10 +149,10 @@ pub fn scan(source: Source, place: &Path) -> Vec<Entry> {
     found
 }
 
-fn subfolders(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_wanted = |entry: &fs::DirEntry| {
+fn subfolders(parent: &Path, is_skipped: fn(&[u8]) -> bool) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_wanted = move |entry: &fs::DirEntry| {
         let name = entry.file_name();
-        !name.as_encoded_bytes().starts_with(b".")
+        !is_skipped(name.as_encoded_bytes())
             && name != "node_modules"
             && entry.file_type().is_ok_and(|kind| !kind.is_file())
     };

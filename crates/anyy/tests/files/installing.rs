@@ -36,8 +36,8 @@ fn a_folder_is_installed_only_after_its_plan_is_approved() {
 #[test]
 fn a_repository_is_cloned_and_its_skills_can_be_picked() {
     let agent = Agent::new("");
-    for name in ["one", "two", "three"] {
-        agent.write(format!("repo/skills/{name}/SKILL.md"), manifest(name, ""));
+    for (place, name) in [("skills", "one"), ("skills/.curated", "two"), (".agents/skills", "three")] {
+        agent.write(format!("repo/{place}/{name}/SKILL.md"), manifest(name, ""));
     }
     agent.write("repo/skills/broken/SKILL.md", "no front matter");
     let commit =
