@@ -63,20 +63,27 @@ fn a_word_document_keeps_headings_and_tables_and_drops_deleted_text() {
     assert_eq!(read(package(&[("word/document.xml", xml)]), "success"), "## Terms\nPay 80 & go\na\t\tc");
 }
 
-#[test]
-fn a_workbook_gives_values_as_they_are_shown_and_in_their_columns() {
-    let sheet = r#"<worksheet><sheetData>
-        <row><c r="A1" t="s"><v>0</v></c><c r="C1" s="1"><v>45352</v></c><c r="D1" s="2"><v>0.07</v></c></row>
-        <row><c r="B2"><v>0.30000000000000004</v></c><c r="C2"><f>B2*2</f></c><c r="D2" t="b"><v>1</v></c></row>
-        </sheetData></worksheet>"#;
-    let file = package(&[
+fn workbook(rows: &str) -> Vec<u8> {
+    package(&[
         ("xl/workbook.xml", r#"<workbook xmlns:r="r"><sheet name="Costs" r:id="a"/></workbook>"#),
         ("xl/_rels/workbook.xml.rels", r#"<all><Relationship Id="a" Target="/xl/one.xml"/></all>"#),
         ("xl/sharedStrings.xml", "<sst><si><r><t>Ren</t></r><r><t>t</t></r></si></sst>"),
         ("xl/styles.xml", r#"<cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="9"/></cellXfs>"#),
-        ("xl/one.xml", sheet),
-    ]);
-    assert_eq!(read(file, "success"), "[sheet Costs]\nRent\t\t2024-03-01\t7%\n\t0.3\t=B2*2\tTRUE");
+        ("xl/one.xml", &format!(r#"<worksheet xmlns:x="x"><sheetData>{rows}</sheetData></worksheet>"#)),
+    ])
+}
+
+#[test]
+fn a_workbook_gives_values_as_they_are_shown_and_in_their_columns() {
+    let rows = r#"<row><c r="A1" t="s"><v>0</v></c><c r="C1" s="1"><v>45352</v></c><c r="D1" s="2"><v>0.07</v></c></row>
+        <row><c r="B2"><v>0.30000000000000004</v></c><c r="C2"><f>B2*2</f></c><c r="D2" t="b"><v>1</v></c></row>"#;
+    assert_eq!(read(workbook(rows), "success"), "[sheet Costs]\nRent\t\t2024-03-01\t7%\n\t0.3\t=B2*2\tTRUE");
+}
+
+#[test]
+fn a_long_sheet_loses_no_row() {
+    let rows: String = (0..4500).map(|number| format!(r#"<row x:height="1"><c><v>{number}</v></c></row>"#)).collect();
+    assert!(read(workbook(&rows), "success").lines().skip(1).eq((0..4500).map(|number| number.to_string())));
 }
 
 #[test]

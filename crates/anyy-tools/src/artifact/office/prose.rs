@@ -82,6 +82,7 @@ impl Walk<'_> {
         let style = properties.and_then(|properties| attribute(named(properties, "pStyle").next()?, "val"));
         let level = attribute(node, "outline-level").or(style.and_then(|style| style.strip_prefix("Heading")));
         let is_item = properties.is_some_and(|properties| named(properties, "numPr").next().is_some())
+            || style.is_some_and(|style| style.starts_with("ListBullet") || style.starts_with("ListNumber"))
             || node.parent().is_some_and(|parent| parent.tag_name().name() == "list-item");
         match level.and_then(|level| level.parse::<usize>().ok()) {
             Some(level) => self.text.push(&format!("{} ", "#".repeat(level.clamp(1, 6)))),

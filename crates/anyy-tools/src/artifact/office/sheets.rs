@@ -8,6 +8,9 @@ use roxmltree::Node;
 use super::{Package, Text, attribute, linked, named, parse};
 
 const MAX_COLUMNS: usize = 16_384;
+const SLICE_ROWS: usize = 2000;
+/// What precedes the rows is repeated in each slice, for its namespaces.
+const SLICE_HEAD_BYTES: usize = 100_000;
 
 /// What a cell's number means, going by its format.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,26 +40,42 @@ pub fn write(package: &mut Package, text: &mut Text) -> Result<()> {
     for sheet in named(index.root(), "sheet") {
         let Some(part) = linked(&links, sheet).filter(|_| !text.is_full()) else { continue };
         text.line(&format!("[sheet {}]", attribute(sheet, "name").unwrap_or_default()));
-        for row in named(parse(&package.read(part)?)?.root(), "row") {
-            let mut column = 0;
-            for cell in row.children().filter(|cell| cell.tag_name().name() == "c") {
-                let gap = attribute(cell, "r").map_or(0, |reference| column_of(reference).saturating_sub(column));
-                if !text.is_full() {
-                    text.push(&format!(
-                        "{}{}\t",
-                        "\t".repeat(gap),
-                        workbook.value(cell).replace(['\t', '\n', '\r'], " ")
-                    ));
-                }
-                column += gap + 1;
+        for slice in slices(&package.read(part)?) {
+            named(parse(&slice)?.root(), "row").for_each(|row| workbook.write_row(row, text));
+            if text.is_full() {
+                break;
             }
-            text.end_line();
         }
     }
     Ok(())
 }
 
+/// A sheet as documents of some rows each, since its tree takes ten times the memory of its XML.
+fn slices(xml: &str) -> Box<dyn Iterator<Item = String> + '_> {
+    let body = xml.split_once("<sheetData>").filter(|(head, _)| head.len() < SLICE_HEAD_BYTES);
+    let Some((head, (rows, _))) = body.and_then(|(head, rest)| Some((head, rest.split_once("</sheetData>")?))) else {
+        return Box::new(std::iter::once(xml.to_owned()));
+    };
+    let mut rows = rows.split_inclusive("</row>");
+    Box::new(std::iter::from_fn(move || {
+        let some: String = rows.by_ref().take(SLICE_ROWS).collect();
+        (!some.is_empty()).then(|| format!("{head}{some}</worksheet>"))
+    }))
+}
+
 impl Workbook {
+    fn write_row(&self, row: Node, text: &mut Text) {
+        let mut column = 0;
+        for cell in row.children().filter(|cell| cell.tag_name().name() == "c") {
+            let gap = attribute(cell, "r").map_or(0, |reference| column_of(reference).saturating_sub(column));
+            if !text.is_full() {
+                text.push(&format!("{}{}\t", "\t".repeat(gap), self.value(cell).replace(['\t', '\n', '\r'], " ")));
+            }
+            column += gap + 1;
+        }
+        text.end_line();
+    }
+
     fn value(&self, cell: Node) -> String {
         let child = |name| cell.children().find(|child| child.tag_name().name() == name);
         let Some(raw) = child("v").and_then(|value| value.text()) else {
