@@ -43,16 +43,14 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def read_step(program: Path, steps: int) -> Row:
-    """A call that is refused for its arguments takes the whole path but for the tool, so the difference is the tool."""
-    with scratch(program, {"limits": {"steps_per_turn": 2 * steps + 1}}) as anyy:
+    with scratch(program, {"limits": {"steps_per_turn": steps + 1}}) as anyy:
         for index in range(steps):
             write(anyy.work / f"f{index}.md", LINE * 3)
-        pairs = (([call("read_file", path=f"f{n}.md")], [call("read_file", path=n)]) for n in range(steps))
-        anyy.model.steps = (step for pair in pairs for step in pair)
+        anyy.model.steps = ([call("read_file", path=f"f{index}.md")] for index in range(steps))
         anyy.cli("run", "go")
-        gaps = [(b.arrived - a.replied) * 1000 for a, b in pairwise(anyy.model.log)]
-        read, refused = median(gaps[0::2]), median(gaps[1::2])
-        return "A `read_file` step, reply to next request", f"{figure(read)} ms; {figure(read - refused)} in the tool"
+        step = median((b.arrived - a.replied) * 1000 for a, b in pairwise(anyy.model.log))
+        inside = median(row["micros"] for row in anyy.connect()("tools.recent", name="read_file", limit=steps))
+        return "A `read_file` step, reply to next request", f"{figure(step)} ms, of which {inside:.0f} µs in the tool"
 
 
 def searches(program: Path, tree: Path) -> Iterator[Row]:
