@@ -79,7 +79,7 @@ def large_file(program: Path, megabytes: int) -> Iterator[Row]:
                    f"{figure(taken)} ms; peak {figure(anyy.memory_mib())} MiB")
 
 
-def plan_apply_undo(anyy: Anyy, name: str, **given: object) -> str:
+def plan_apply_undo(anyy: Anyy, name: str, repeat: int, **given: object) -> str:
     tool = Caller(anyy)
 
     def once() -> tuple[float, float, float]:
@@ -87,7 +87,8 @@ def plan_apply_undo(anyy: Anyy, name: str, **given: object) -> str:
         undo = partial(tool.rpc, "plans.undo", workspace=str(anyy.work))
         return planning, timed(lambda: tool.approve(waiting))[0], timed(undo)[0]
 
-    plan, apply, undo = (figure(median(column)) for column in zip(*(once() for _ in range(3)), strict=True))
+    times = [once() for _ in range(repeat)]
+    plan, apply, undo = (figure(median(column)) for column in zip(*times, strict=True))
     return f"plan {plan} ms; apply {apply} ms; undo {undo} ms; peak {figure(anyy.memory_mib())} MiB"
 
 
@@ -96,15 +97,18 @@ def large_patch(program: Path, megabytes: int) -> Iterator[Row]:
     for where, text in [("one line", f"{half}old\n{half}"), ("the first and last lines", f"old\n{half}{half}old\n")]:
         with scratch(program) as anyy:
             write(anyy.work / "log", text)
-            result = plan_apply_undo(anyy, "patch", path="log", old_string="old", new_string="new", replace_all=True)
+            result = plan_apply_undo(anyy, "patch", 3, path="log", old_string="old", new_string="new", replace_all=True)
             yield f"A patch of {where} in {megabytes} MB, with its diff", result
 
 
 def large_plan(program: Path, files: int) -> Row:
+    """Some disks take milliseconds to free a file's blocks, so a bare `rm` of the same synced tree is timed too."""
     with scratch(program) as anyy:
         for index in range(files):
             write(anyy.work / f"tree/d{index // 100}/f{index}", f"{index} {LINE}")
-        return f"A plan that deletes {files:,} files", plan_apply_undo(anyy, "bash", command="rm -r tree")
+        result = plan_apply_undo(anyy, "bash", 1, command="rm -r tree")
+        bare, _ = timed(partial(subprocess.run, ["rm", "-r", anyy.work / "tree"], check=True))
+        return f"A plan that deletes {files:,} files", f"{result}; a bare `rm -r` {figure(bare)} ms"
 
 
 def start_up(program: Path, skills: int) -> Row:
