@@ -19,7 +19,7 @@ use crate::inbox::{self, Door};
 use crate::{outbox, platforms};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
-/// Discord resets a token after 1,000 new sessions in a day. At this pace there are fewer.
+/// At this pace, a day has fewer than the 1,000 new sessions that Discord allows.
 const LONGEST_RETRY: Duration = Duration::from_secs(120);
 /// A connection that lasted this long was sound, whatever ended it.
 const SETTLED: Duration = Duration::from_secs(120);

@@ -48,7 +48,7 @@ pub async fn listen(discord: &Discord, link: &dyn Link) -> Result<(), Fault> {
     let session: Option<Session> = link.cursor()?.and_then(|saved| serde_json::from_str(&saved).ok());
     let url = match &session {
         Some(session) => session.url.clone(),
-        None => wire::required(&result(discord.request(Method::GET, "/gateway/bot")).await?["url"], "address")?,
+        None => address_for_new_session(discord).await?,
     };
     let socket = Socket::open(&format!("{}/?v=10&encoding=json", url.trim_end_matches('/'))).await;
     if socket.is_err() && session.is_some() {
@@ -57,6 +57,16 @@ pub async fn listen(discord: &Discord, link: &dyn Link) -> Result<(), Fault> {
     }
     // Dropping the socket without a close frame leaves the session open for resuming.
     Connection { discord, link, bot, socket: socket?, session }.run().await
+}
+
+/// Discord resets the token of a bot that starts more sessions than its daily allowance.
+async fn address_for_new_session(discord: &Discord) -> Result<String, Fault> {
+    let gateway = result(discord.request(Method::GET, "/gateway/bot")).await?;
+    let allowance = &gateway["session_start_limit"];
+    match (allowance["remaining"].as_u64(), allowance["reset_after"].as_u64()) {
+        (Some(0..=1), Some(millis)) => Err(Fault::Limited(Duration::from_millis(millis))),
+        _ => wire::required(&gateway["url"], "address"),
+    }
 }
 
 impl Connection<'_> {

@@ -155,7 +155,7 @@ impl Adapter for Feishu {
                 let form = Form::new().text("image_type", "message").part("image", wire::file_part(file, 10)?);
                 ("image", "im/v1/images", "image_key", form)
             }
-            "audio/ogg" | "audio/opus" if !file.plain => ("audio", "im/v1/files", "file_key", as_file("opus")?),
+            "audio/opus" if !file.plain => ("audio", "im/v1/files", "file_key", as_file("opus")?),
             _ => ("file", "im/v1/files", "file_key", as_file("stream")?),
         };
         let upload = self.request(Method::POST, path).await?.multipart(form).timeout(wire::TRANSFER_TIMEOUT);

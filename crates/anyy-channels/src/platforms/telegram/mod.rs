@@ -133,7 +133,7 @@ impl Adapter for Telegram {
     async fn send_file(&self, to: &Place, _nonce: &str, file: &Upload) -> Result<String, Fault> {
         let (method, field, mebibytes) = match file.media_type.as_str() {
             "image/png" | "image/jpeg" if !file.plain => ("sendPhoto", "photo", 10),
-            "audio/ogg" | "audio/opus" | "audio/mpeg" | "audio/m4a" if !file.plain => ("sendVoice", "voice", 50),
+            "audio/opus" | "audio/mpeg" | "audio/m4a" if !file.plain => ("sendVoice", "voice", 50),
             _ => ("sendDocument", "document", 50),
         };
         let mut form = Form::new().text("chat_id", to.chat.clone());
