@@ -140,22 +140,22 @@ pub fn answer(runtime: &Runtime, tx: &Connection, session: &Session, end: &TurnE
         TurnStatus::Failed if session.audience == Audience::Shared => {
             "That did not work. The owner can see why.".into()
         }
-        TurnStatus::Failed => format!("That did not work: {}", escaped(&end.text)),
+        TurnStatus::Failed => format!("That did not work: {}", escaped(&runtime.settings().masker().mask(&end.text))),
     };
     let mut draft = Draft { session_id: Some(session.id.clone()), ..Draft::markdown(text) };
     draft.body.artifacts = unsent_media(runtime, tx, session, &end.artifacts)?;
-    draft.body.for_owner = session.audience == Audience::Owner;
     if draft.body.text.trim().is_empty() && draft.body.artifacts.is_empty() {
         return Ok(());
     }
     let to = if may_read(runtime, tx, &chat, Some(session))? {
         chat
-    } else if draft.body.for_owner {
+    } else if session.audience == Audience::Owner {
         Address::terminal()
     } else {
         return Ok(());
     };
-    outbox::queue(runtime, tx, &to, draft).map(drop)
+    // After `/new`, a background job still reports through the session that started it.
+    send(runtime, tx, &to, draft, Some(session)).map(drop)
 }
 
 /// A reminder of the requests that the chat wrote past, since words approve nothing.

@@ -36,9 +36,10 @@ impl Tool for NotifyUser {
     async fn run(&self, call: &Call, args: Args, _: Plan) -> Result<Output> {
         let session = &call.session;
         // From a shared chat it goes to the owner, who must know that others had a say in it.
-        let (text, address) = match session.audience {
-            Audience::Owner => (args.text, session.address.clone()),
-            Audience::Shared => (format!("From a shared chat:\n\n{}", args.text), None),
+        // A job reports to the chat that made it, whoever reads that.
+        let (text, address) = match session.audience == Audience::Owner || session.job.is_some() {
+            true => (args.text, session.address.clone()),
+            false => (format!("From a shared chat:\n\n{}", args.text), None),
         };
         let notice = Notice { text, address, session_id: Some(session.id.clone()), ..Notice::default() };
         let receipt = call.runtime.store().write(|tx| Receipt::load(tx, &call.runtime.notify(tx, notice)?))?;
