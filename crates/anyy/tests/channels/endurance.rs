@@ -53,25 +53,38 @@ fn nothing_is_lost_and_no_turn_starts_twice(platform: Platform) {
             5..12 => rig.fake.change(|world| world.down = false),
             // Letting it catch up now and then makes the next trouble strike in the middle of real work.
             12..15 if !rig.fake.world().down => {
-                rig.until("it catches up", |world| world.sent.iter().any(|sent| numbers(&sent.text, "re#").contains(&number)));
+                rig.until("it catches up", |world| {
+                    world.sent.iter().any(|sent| numbers(&sent.text, "re#").contains(&number))
+                });
             }
             _ => {}
         }
     }
     rig.fake.change(|world| world.down = false);
-    rig.until("the last message is answered", |world| world.sent.iter().any(|sent| numbers(&sent.text, "re#").contains(&(count - 1))));
+    rig.until("the last message is answered", |world| {
+        world.sent.iter().any(|sent| numbers(&sent.text, "re#").contains(&(count - 1)))
+    });
     rig.wait("the outbox is empty", || rig.status()["queued"] == 0);
 
     let all: Vec<_> = (0..count).collect();
     let receipts = rig.rpc("notifications.list", json!({"limit": 5000}));
     let queued = receipts.as_array().unwrap().iter().rev().map(|receipt| receipt["text"].as_str().unwrap());
-    assert_eq!(queued.flat_map(|text| numbers(text, "re#")).collect::<Vec<_>>(), all, "each is answered once, in order");
+    assert_eq!(
+        queued.flat_map(|text| numbers(text, "re#")).collect::<Vec<_>>(),
+        all,
+        "each is answered once, in order"
+    );
 
     let sent: Vec<_> = rig.fake.world().sent.iter().map(|sent| sent.text.clone()).collect();
     let mut seen = HashSet::new();
-    let (first, repeats): (Vec<_>, Vec<_>) = sent.iter().filter(|text| text.contains('#')).partition(|text| seen.insert(*text));
+    let (first, repeats): (Vec<_>, Vec<_>) =
+        sent.iter().filter(|text| text.contains('#')).partition(|text| seen.insert(*text));
     for mark in ["re#", "out#"] {
-        assert_eq!(first.iter().flat_map(|text| numbers(text, mark)).collect::<Vec<_>>(), all, "each arrives, in order");
+        assert_eq!(
+            first.iter().flat_map(|text| numbers(text, mark)).collect::<Vec<_>>(),
+            all,
+            "each arrives, in order"
+        );
     }
     let allowed = if matches!(platform, Platform::Telegram | Platform::Slack) { kills + lost_answers } else { 0 };
     assert!(repeats.len() <= allowed, "{repeats:?}");

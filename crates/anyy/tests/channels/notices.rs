@@ -1,6 +1,6 @@
 //! Notices, automations and the `messaging` tools.
 
-use anyy_testkit::Step;
+use anyy_testkit::{Gate, Step};
 use serde_json::{Value, json};
 
 use crate::fakes::{Event, FRIEND, GROUP, OWNER, Platform, Trouble};
@@ -50,7 +50,8 @@ fn a_notice_of_a_request_that_was_decided_is_dropped() {
 #[test]
 fn a_request_from_elsewhere_is_approved_from_the_phone() {
     let rig = Rig::paired(Platform::Telegram);
-    rig.model().play([Step::call("write_file", json!({"path": "a.txt", "content": "x"})), Step::text("It is written.")]);
+    rig.model()
+        .play([Step::call("write_file", json!({"path": "a.txt", "content": "x"})), Step::text("It is written.")]);
     rig.rpc("turn.run", json!({"text": "write it"}));
     rig.tap(OWNER, &rig.next(), "Approve");
     assert_eq!(rig.texts(2), ["Approved.", "It is written."]);
@@ -72,7 +73,8 @@ fn bad_notices_are_refused_and_secrets_are_masked() {
 fn a_message_to_anyone_but_the_owner_needs_approval() {
     let rig = Rig::paired(Platform::Telegram);
     rig.pair(FRIEND, "guest");
-    rig.model().play([Step::call("send_message", json!({"to": "chat:102", "text": "Dinner at 8?"})), Step::text("Asked.")]);
+    rig.model()
+        .play([Step::call("send_message", json!({"to": "chat:102", "text": "Dinner at 8?"})), Step::text("Asked.")]);
     let request = rig.ask("invite them");
     assert!(request.chat == OWNER && request.text.contains("Person 102") && request.text.contains("Dinner at 8?"));
     rig.tap(OWNER, &request, "Approve");
@@ -100,9 +102,9 @@ fn a_file_that_changed_since_its_plan_is_not_sent() {
 
 /// Makes a job in the owner's chat, and returns its id.
 fn schedule(rig: &Rig) -> Value {
-    rig.model().play([Step::call("automation_create", json!({"schedule": "0 9 1 1 *", "prompt": "check the order"}))]);
+    rig.model().play([Step::call("automation_create", json!({"schedule": "0 9 1 1 *", "text": "check the order"}))]);
     rig.ask("check my order every year");
-    rig.rpc("automations.list", json!({}))[0]["id"].clone()
+    rig.rpc("automations.list", json!({}))["items"][0]["id"].clone()
 }
 
 #[test]
@@ -118,6 +120,42 @@ fn an_automation_delivers_to_its_chat_and_joins_its_context() {
     rig.ask("yes");
     let request = rig.model().last_request();
     assert!(request.contains("check my order every year") && request.last_user_text().contains("Shall I cancel it?"));
+}
+
+#[test]
+fn a_monitor_is_silent_unless_it_has_news_for_the_group_that_made_it() {
+    let rig = Rig::paired_with(Platform::Telegram, "shared_toolsets: [automation, messaging]");
+    let job = json!({"schedule": "0 9 1 1 *", "text": "watch the price", "kind": "monitor"});
+    rig.model().play([Step::call("automation_create", job)]);
+    rig.say_as(OWNER, GROUP, "watch the price");
+    rig.next();
+    let job = rig.rpc("automations.list", json!({}))["items"][0]["id"].clone();
+    rig.model().play([Step::text("No change.")]);
+    rig.rpc("automations.run", json!({"id": job}));
+    rig.wait("the run ends", || rig.ok(&["cron", "history", job.as_str().unwrap()]).contains("silent"));
+
+    rig.model().play([Step::call("notify_user", json!({"text": "It fell."}))]);
+    rig.rpc("automations.run", json!({"id": job}));
+    let news = rig.next();
+    assert_eq!((news.chat, news.text.as_str()), (GROUP, "It fell."));
+}
+
+#[test]
+fn a_background_job_reports_to_its_chat() {
+    let (rig, gate) = (Rig::paired(Platform::Telegram), Gate::new());
+    let held = gate.clone();
+    rig.model().respond_with(move |request| match request.last_user_text() {
+        text if text.contains("There are 7") => Step::text("Seven, in all."),
+        _ if !request.tool_results().is_empty() => Step::text("Started."),
+        text if text.contains("count the sheep") => Step::text("There are 7.").after(&held),
+        text if text.contains("begin") => {
+            Step::call("background_job", json!({"action": "start", "goal": "count the sheep"}))
+        }
+        _ => Step::text("Yes."),
+    });
+    assert_eq!(rig.ask("begin").text, "Started.");
+    gate.open();
+    assert_eq!(rig.next().text, "Seven, in all.");
 }
 
 #[test]

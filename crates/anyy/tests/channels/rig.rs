@@ -143,7 +143,8 @@ impl Rig {
     pub fn tap(&self, from: u64, message: &Sent, label: &str) {
         let button = message.buttons.iter().find(|(shown, _)| shown.starts_with(label));
         let tap = Some(button.unwrap_or_else(|| panic!("no button {label} on {message:?}")).1.clone());
-        self.fake.change(|world| world.add(Event { tap, thread: message.thread, ..Event::new(from, message.chat, "") }));
+        self.fake
+            .change(|world| world.add(Event { tap, thread: message.thread, ..Event::new(from, message.chat, "") }));
     }
 
     /// The next message that the bot posts, once Anyy has recorded that. A kill then repeats nothing.
@@ -201,7 +202,9 @@ impl Rig {
     /// Waits for something to hold of the newest receipts.
     #[track_caller]
     pub fn until_receipt(&self, what: &str, condition: impl Fn(&Value) -> bool) {
-        self.wait(what, || self.rpc("notifications.list", json!({"limit": 2})).as_array().unwrap().iter().any(&condition));
+        self.wait(what, || {
+            self.rpc("notifications.list", json!({"limit": 2})).as_array().unwrap().iter().any(&condition)
+        });
     }
 }
 
@@ -210,7 +213,9 @@ impl Drop for Rig {
         self.fake.change(|world| world.target = None);
         let world = self.fake.world();
         match std::thread::panicking() {
-            true => eprintln!("posted: {:#?}", world.sent.iter().rev().take(8).map(|sent| &sent.text).collect::<Vec<_>>()),
+            true => {
+                eprintln!("posted: {:#?}", world.sent.iter().rev().take(8).map(|sent| &sent.text).collect::<Vec<_>>())
+            }
             false => assert_eq!(world.violations, [""; 0]),
         }
     }
@@ -224,7 +229,10 @@ pub struct Watch {
 
 impl Watch {
     pub fn open(rig: &Rig) -> Self {
-        let client = RUNTIME.block_on(Client::connect_running(&Profile::new(rig.profile(), None, None).unwrap())).unwrap().unwrap();
+        let client = RUNTIME
+            .block_on(Client::connect_running(&Profile::new(rig.profile(), None, None).unwrap()))
+            .unwrap()
+            .unwrap();
         Self { stream: client.stream("notifications.watch", json!({})).unwrap(), _client: client }
     }
 

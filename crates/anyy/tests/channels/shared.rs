@@ -3,7 +3,7 @@
 use anyy_testkit::{Gate, Step};
 use serde_json::json;
 
-use crate::fakes::{Event, FRIEND, File, GROUP, OWNER, Platform, Trouble};
+use crate::fakes::{Event, FRIEND, File, GROUP, OPUS, OWNER, Platform, Trouble};
 use crate::rig::{Rig, png};
 
 crate::on_every_platform!(
@@ -14,6 +14,7 @@ crate::on_every_platform!(
     a_question_is_answered_by_button,
     a_long_reply_arrives_whole_and_in_order,
     attachments_come_in_and_files_go_out,
+    speech_goes_out_with_the_answer,
     a_duplicate_delivery_starts_one_turn,
     a_rate_limit_pauses_the_chat_and_resumes_at_the_same_part,
     rejected_markup_is_resent_as_plain_text,
@@ -46,7 +47,8 @@ fn strangers_get_nothing_until_paired(platform: Platform) {
 
 fn a_turn_sends_only_its_final_answer(platform: Platform) {
     let rig = Rig::paired(platform);
-    rig.model().play([Step::call("messaging_status", json!({})).with_text("Let me look."), Step::text("All **well** 好")]);
+    rig.model()
+        .play([Step::call("messaging_status", json!({})).with_text("Let me look."), Step::text("All **well** 好")]);
     let reply = rig.ask("how are things? <&> 你好");
     assert_eq!(reply.text.replace('*', ""), "All well 好");
     let request = rig.model().last_request();
@@ -59,7 +61,8 @@ fn a_turn_sends_only_its_final_answer(platform: Platform) {
 
 fn an_approval_by_button_runs_once_across_a_restart(platform: Platform) {
     let rig = Rig::paired(platform);
-    rig.model().play([Step::call("write_file", json!({"path": "note.txt", "content": "买牛奶\n"})), Step::text("Written.")]);
+    rig.model()
+        .play([Step::call("write_file", json!({"path": "note.txt", "content": "买牛奶\n"})), Step::text("Written.")]);
     let request = rig.ask("write it down");
     assert!(request.text.contains("note.txt") && request.text.contains("+买牛奶"), "{}", request.text);
     assert!(!rig.workspace().join("note.txt").exists());
@@ -82,7 +85,8 @@ fn an_approval_by_button_runs_once_across_a_restart(platform: Platform) {
 fn a_tap_by_someone_else_is_refused(platform: Platform) {
     let rig = Rig::paired_with(platform, "shared_toolsets: [file]");
     rig.pair(FRIEND, "guest");
-    rig.model().play([Step::call("write_file", json!({"path": "group.txt", "content": "x"})), Step::text("Left alone.")]);
+    rig.model()
+        .play([Step::call("write_file", json!({"path": "group.txt", "content": "x"})), Step::text("Left alone.")]);
     rig.say_as(OWNER, GROUP, "write it down");
     let request = rig.next();
     assert_eq!(request.chat, GROUP);
@@ -103,7 +107,8 @@ fn a_tap_by_someone_else_is_refused(platform: Platform) {
 fn a_question_is_answered_by_button(platform: Platform) {
     let rig = Rig::paired(platform);
     let long = "the other one, with a name too long for any button 😀".repeat(2);
-    rig.model().play([Step::call("clarify", json!({"question": "Which?", "choices": ["tea", long]})), Step::text("Fine.")]);
+    rig.model()
+        .play([Step::call("clarify", json!({"question": "Which?", "choices": ["tea", long]})), Step::text("Fine.")]);
     let question = rig.ask("bring a drink");
     assert!(question.text.starts_with("Which?"));
     rig.tap(OWNER, &question, "the other one");
@@ -132,12 +137,15 @@ fn a_long_reply_arrives_whole_and_in_order(platform: Platform) {
     let parts = rig.up_to("The end.");
     assert_eq!(parts.len() > 1, platform != Platform::Webhook);
     assert_eq!(parts.iter().flat_map(|part| words_in(&part.text)).collect::<Vec<_>>(), words);
-    assert_eq!(parts.iter().flat_map(|part| &part.code).flat_map(|code| words_in(code)).collect::<Vec<_>>(), words[350..]);
+    assert_eq!(
+        parts.iter().flat_map(|part| &part.code).flat_map(|code| words_in(code)).collect::<Vec<_>>(),
+        words[350..]
+    );
 }
 
 fn attachments_come_in_and_files_go_out(platform: Platform) {
     let rig = Rig::paired(platform);
-    let files = [("photo.png", png()), ("voice.ogg", b"OggS\0\x02 and some sound".to_vec()), ("名单.txt", b"milk".to_vec())];
+    let files = [("photo.png", png()), ("voice.ogg", OPUS.to_vec()), ("名单.txt", b"milk".to_vec())];
     for (name, bytes) in &files {
         let file = Some(File { name: name.to_string(), bytes: bytes.clone() });
         rig.fake.change(|world| world.add(Event { file, ..Event::new(OWNER, OWNER, "") }));
@@ -145,10 +153,13 @@ fn attachments_come_in_and_files_go_out(platform: Platform) {
     }
     let request = rig.model().last_request();
     assert_eq!(request.images().len(), 1);
-    assert!(request.last_user_text().contains("名单.txt") && request.tool_names().contains(&"artifact_inspect".to_owned()));
+    assert!(
+        request.last_user_text().contains("名单.txt") && request.tool_names().contains(&"artifact_inspect".to_owned())
+    );
 
     // What came in goes out again by its id, and a file of the workspace by its path.
-    let attached = |text: &String| text.split("[Attached: ").nth(1).unwrap().split([' ', ':']).next().unwrap().to_owned();
+    let attached =
+        |text: &String| text.split("[Attached: artifact ").nth(1).unwrap().split([' ', ':']).next().unwrap().to_owned();
     let mut wanted: Vec<_> = request.user_texts().iter().map(attached).collect();
     std::fs::write(rig.workspace().join("report.csv"), "a,b\n").unwrap();
     wanted.push("report.csv".to_owned());
@@ -156,6 +167,20 @@ fn attachments_come_in_and_files_go_out(platform: Platform) {
     rig.say("send them back");
     let sent: Vec<_> = rig.up_to("Sent.").into_iter().filter_map(|sent| Some(sent.file?.bytes)).collect();
     assert_eq!(sent, [&files.map(|(_, bytes)| bytes)[..], &[b"a,b\n".to_vec()]].concat());
+}
+
+fn speech_goes_out_with_the_answer(platform: Platform) {
+    let rig = Rig::paired(platform);
+    let config = rig.profile().join("config.yaml");
+    let speech = format!("tts: {{provider: openai, base_url: 'http://127.0.0.1:{}/media'}}\n", rig.model().port());
+    rig.write(&config, rig.read(&config) + &speech);
+    rig.model().route("/media/audio/speech", |_| Step::http(200, OPUS));
+    rig.model().play([Step::call("text_to_speech", json!({"text": "Good morning"})), Step::text("Here it is.")]);
+    assert_eq!(rig.ask("say it aloud").text, "Here it is.");
+    assert!(!rig.model().last_request().last_tool_result().contains("unavailable"));
+    let sent = rig.next();
+    assert_eq!(sent.file.unwrap().bytes, OPUS);
+    assert_eq!(sent.is_voice, matches!(platform, Platform::Telegram | Platform::Feishu));
 }
 
 fn a_duplicate_delivery_starts_one_turn(platform: Platform) {
@@ -179,7 +204,9 @@ fn a_rate_limit_pauses_the_chat_and_resumes_at_the_same_part(platform: Platform)
     let first = (platform != Platform::Webhook).then_some(Trouble::None);
     rig.fake.change(|world| world.troubles.extend(first.into_iter().chain([Trouble::Limit(2)])));
     rig.say("tell me all");
-    rig.until_receipt("the limit is recorded", |receipt| receipt["attempts"] == 1 || receipt["message_ids"][1].is_string());
+    rig.until_receipt("the limit is recorded", |receipt| {
+        receipt["attempts"] == 1 || receipt["message_ids"][1].is_string()
+    });
     rig.restart();
     assert_eq!(rig.up_to("The end.").iter().flat_map(|part| words_in(&part.text)).collect::<Vec<_>>(), words);
     assert_eq!(rig.ask("thanks").text, "Done.");

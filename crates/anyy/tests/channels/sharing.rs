@@ -24,9 +24,14 @@ fn a_group_is_answered_when_mentioned_and_sees_nothing_private(platform: Platfor
     let requests = rig.model().requests();
     assert_eq!(requests.len(), 2);
     assert!(requests[1].last_user_text().contains("] what do you know?"));
-    assert!(["4711", "swordfish", "among ourselves", "before it was open"].iter().all(|text| !requests[1].contains(text)));
+    assert!(
+        ["4711", "swordfish", "among ourselves", "before it was open"].iter().all(|text| !requests[1].contains(text))
+    );
     let tools = requests[1].tool_names();
-    assert!(tools.contains(&"clarify".into()) && tools.iter().all(|name| name == "clarify" || name.starts_with("web_")), "{tools:?}");
+    assert!(
+        tools.contains(&"clarify".into()) && tools.iter().all(|name| name == "clarify" || name.starts_with("web_")),
+        "{tools:?}"
+    );
 }
 
 #[test]
@@ -35,7 +40,11 @@ fn a_group_that_is_given_recall_still_finds_nothing_of_the_owners() {
     rig.ask("my secret is swordfish");
     let private = rig.notify("a private notice");
     rig.next();
-    let calls = [("session_search", json!({"query": "secret"})), ("message_receipt", json!({"id": private})), ("messaging_status", json!({}))];
+    let calls = [
+        ("session_search", json!({"query": "secret"})),
+        ("message_receipt", json!({"id": private})),
+        ("messaging_status", json!({})),
+    ];
     rig.model().play([Step::calls(calls)]);
     rig.say_as(OWNER, GROUP, "what did I say?");
     rig.next();
@@ -95,7 +104,9 @@ fn with_no_owner_a_request_says_so_at_once() {
     rig.model().play([Step::call("write_file", json!({"path": "a.txt", "content": "x"}))]);
     rig.say_as(FRIEND, FRIEND, "write it");
     assert!(rig.next().text.contains("no owner is paired here"));
-    assert!(rig.rpc("notifications.take", json!({}))[0]["text"].as_str().unwrap().contains("anyy approvals approve a_"));
+    assert!(
+        rig.rpc("notifications.take", json!({}))[0]["text"].as_str().unwrap().contains("anyy approvals approve a_")
+    );
 }
 
 #[test]

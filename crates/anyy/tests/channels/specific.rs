@@ -51,9 +51,24 @@ fn a_quiet_feishu_socket_is_replaced() {
 }
 
 #[test]
+fn discord_gets_no_new_session_past_its_allowance() {
+    let rig = Rig::paired(Platform::Discord);
+    rig.fake.change(|world| {
+        world.no_sessions_left = true;
+        world.expire_sessions();
+        world.cut_connections();
+    });
+    rig.wait("it waits", || rig.status()["last_error"].to_string().contains("rate limited"));
+    rig.fake.change(|world| world.no_sessions_left = false);
+    assert_eq!(rig.ask("back?").text, "Done.");
+}
+
+#[test]
 fn six_tables_reach_feishu() {
     let rig = Rig::paired(Platform::Feishu);
-    rig.model().play([Step::text((1..=6).map(|n| format!("| 城市 | n |\n|---|---|\n| 北京 | t{n} |\n\n")).collect::<String>())]);
+    rig.model().play([Step::text(
+        (1..=6).map(|n| format!("| 城市 | n |\n|---|---|\n| 北京 | t{n} |\n\n")).collect::<String>(),
+    )]);
     let reply = rig.ask("tables, please");
     assert!((1..=6).all(|n| reply.code.concat().contains(&format!("北京 | t{n}"))), "{reply:?}");
 }
@@ -71,7 +86,9 @@ fn the_webhook_takes_only_what_is_signed_fresh_and_well_formed() {
     assert_eq!(post_raw(&target, "a", now, &signature("a", now, b"another body"), body).0, 401);
     assert_eq!(post_raw(&target, "b", now, &signature("a", now, body.as_bytes()), body).0, 401);
     assert_eq!(post_raw(&target, "a", old, &signature("a", old, body.as_bytes()), body).0, 401);
-    for (body, reason) in [(json!({"from": "101", "txt": "x"}), "txt"), (json!({"from": "101"}), "give text"), (json!([]), "")] {
+    for (body, reason) in
+        [(json!({"from": "101", "txt": "x"}), "txt"), (json!({"from": "101"}), "give text"), (json!([]), "")]
+    {
         let (status, answer) = post(&rig, "a", &body);
         assert!(status == 400 && answer["error"].as_str().unwrap().contains(reason), "{answer}");
     }

@@ -33,7 +33,11 @@ pub fn answer(fake: &Fake, request: &Request) -> Checked<Response> {
     let chat = |id| number(id, "")?.checked_sub(CHANNELS).ok_or("Unknown Channel".to_owned());
     let body = match (request.method.as_str(), &path[..]) {
         ("GET", ["users", "@me"]) => json!({"id": BOT, "username": "anyy", "bot": true}),
-        ("GET", ["gateway", "bot"]) => json!({"url": fake.socket_url(), "shards": 1}),
+        ("GET", ["gateway", "bot"]) => {
+            let remaining = if world.no_sessions_left { 0 } else { 999 };
+            let limit = json!({"total": 1000, "remaining": remaining, "reset_after": 500, "max_concurrency": 1});
+            json!({"url": fake.socket_url(), "shards": 1, "session_start_limit": limit})
+        }
         ("GET", ["channels", id, "messages"]) => {
             let parameter = |name| number(request.query.get(name).map_or("", String::as_str), "");
             require((1..=100).contains(&parameter("limit")?), "limit is 1 to 100")?;
@@ -113,7 +117,8 @@ fn post(world: &mut World, message: Sent) -> Response {
     match world.post(message) {
         Ok(id) => Json(json!({"id": id.to_string()})).into_response(),
         Err(Trouble::Limit(seconds)) => {
-            let body = json!({"message": "You are being rate limited.", "retry_after": seconds as f64, "global": false});
+            let body =
+                json!({"message": "You are being rate limited.", "retry_after": seconds as f64, "global": false});
             (StatusCode::TOO_MANY_REQUESTS, Json(body)).into_response()
         }
         Err(Trouble::BadMarkup) => error(StatusCode::BAD_REQUEST, 50035, "Invalid Form Body"),
@@ -210,9 +215,11 @@ impl Conversation for Connection {
             require(intents & PRIVILEGED_INTENTS == 0, "disallowed intents")?;
             require(intents >> 9 & intents >> 12 & 1 == 1, "messages would not be delivered")?;
             ["os", "browser", "device"].iter().try_for_each(|name| string(&data["properties"][name]).map(drop))?;
+            require(!world.no_sessions_left, "the token would be reset")?;
             let start = world.events.len();
             self.session = Some((start, start));
-            let ready = json!({"session_id": format!("{}-{start}", world.epoch), "resume_gateway_url": self.resume_url});
+            let ready =
+                json!({"session_id": format!("{}-{start}", world.epoch), "resume_gateway_url": self.resume_url});
             return Ok(frames([json!({"op": 0, "s": 1, "t": "READY", "d": ready})]));
         }
         require(payload["op"] == 6, "unknown opcode")?;

@@ -97,6 +97,7 @@ fn post(world: &mut World, request: &Request, mut message: Sent) -> Checked<Resp
         "interactive" => card(&content, &mut message)?,
         "image" | "audio" | "file" => {
             let key = string(&content[if kind == "image" { "image_key" } else { "file_key" }])?;
+            message.is_voice = kind == "audio";
             let upload = world.uploads.get(number(key, &format!("{kind}_"))? as usize);
             message.file = Some(upload.ok_or("no such upload")?.clone());
         }

@@ -27,6 +27,9 @@ use tokio::sync::watch;
 pub const OWNER: u64 = 101;
 pub const FRIEND: u64 = 102;
 pub const GROUP: u64 = 900;
+/// The first page of an Ogg Opus file.
+pub const OPUS: &[u8] =
+    b"OggS\0\x02\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x01\x13OpusHead\x01\x01\0\0\x80\xbb\0\0\0\0\0";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Platform {
@@ -110,6 +113,8 @@ pub struct Sent {
     /// Labels and data.
     pub buttons: Vec<(String, String)>,
     pub file: Option<File>,
+    /// Whether the file was sent as a voice note.
+    pub is_voice: bool,
     nonce: Option<String>,
 }
 
@@ -142,6 +147,8 @@ pub struct World {
     pub down: bool,
     /// Another program polls with the same token.
     pub rival: bool,
+    /// Discord's daily allowance of new sessions is used up.
+    pub no_sessions_left: bool,
     /// How many connections have been opened.
     pub connections: u64,
     /// How many of them resumed a session.

@@ -95,7 +95,9 @@ fn split<'a>(bytes: &'a [u8], separator: &[u8]) -> Option<(&'a [u8], &'a [u8])> 
 /// Refuses a field that the reference does not list. `known` is separated by spaces.
 pub fn only(object: &Value, known: &str) -> Checked<()> {
     let mut names = object.as_object().ok_or(format!("{object} is not an object"))?.keys();
-    names.find(|name| !known.split(' ').any(|known| known == *name)).map_or(Ok(()), |name| Err(format!("unknown {name}")))
+    names
+        .find(|name| !known.split(' ').any(|known| known == *name))
+        .map_or(Ok(()), |name| Err(format!("unknown {name}")))
 }
 
 pub fn string(value: &Value) -> Checked<&str> {

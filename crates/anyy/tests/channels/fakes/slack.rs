@@ -95,7 +95,8 @@ pub fn answer(fake: &Fake, request: &Request) -> Checked<Response> {
             events.retain(|event| event.thread.is_none() && !event.text.starts_with('/'));
             let from = request.field("cursor").map_or(Ok(0), |cursor| number(&cursor, "c"))? as usize;
             let page = events.iter().rev().skip(from).take(HISTORY_PAGE).map(|event| message(&fake.origin, event));
-            let next = if from + HISTORY_PAGE < events.len() { format!("c{}", from + HISTORY_PAGE) } else { String::new() };
+            let next =
+                if from + HISTORY_PAGE < events.len() { format!("c{}", from + HISTORY_PAGE) } else { String::new() };
             ok(json!({"messages": page.collect::<Vec<_>>(), "response_metadata": {"next_cursor": next}}))
         }
         _ => return Err("unknown_method".into()),
@@ -149,7 +150,8 @@ fn post(world: &mut World, message: Sent) -> Response {
     match world.post(message) {
         Ok(id) => ok(json!({"ts": ts(id)})),
         Err(Trouble::Limit(seconds)) => {
-            (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())], error("ratelimited")).into_response()
+            (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())], error("ratelimited"))
+                .into_response()
         }
         Err(Trouble::BadMarkup) => error("invalid_blocks"),
         Err(Trouble::Blocked) => error("user_blocked"),
@@ -167,7 +169,8 @@ fn message(origin: &str, event: &Event) -> Value {
     }
     if let Some(file) = &event.file {
         message["subtype"] = "file_share".into();
-        message["files"] = json!([{"name": file.name, "url_private_download": format!("{origin}/files-pri/{}", event.id)}]);
+        message["files"] =
+            json!([{"name": file.name, "url_private_download": format!("{origin}/files-pri/{}", event.id)}]);
     }
     message
 }
@@ -176,7 +179,8 @@ fn envelope(origin: &str, event: &Event) -> (&'static str, Value) {
     let (user, channel) = (format!("U{}", event.from), channel(event.chat));
     if let Some(data) = &event.tap {
         let actions = json!([{"type": "button", "action_id": data, "action_ts": ts(event.id)}]);
-        let tap = json!({"type": "block_actions", "user": {"id": user}, "channel": {"id": channel}, "actions": actions});
+        let tap =
+            json!({"type": "block_actions", "user": {"id": user}, "channel": {"id": channel}, "actions": actions});
         return ("interactive", tap);
     }
     if let Some(command) = event.text.strip_prefix('/').filter(|_| event.is_direct()) {

@@ -44,7 +44,10 @@ pub async fn answer(fake: &Fake, request: &Request) -> Checked<Response> {
         "sendPhoto" | "sendVoice" | "sendDocument" => {
             let field = method.trim_start_matches("send").to_lowercase();
             only(fields, "chat_id message_thread_id caption")?;
-            return Ok(post(fake, Sent { file: Some(request.file(&field)?), ..addressed(request)? }));
+            return Ok(post(
+                fake,
+                Sent { file: Some(request.file(&field)?), is_voice: field == "voice", ..addressed(request)? },
+            ));
         }
         "setMyCommands" => {
             for command in list(&fields["commands"]) {
@@ -151,7 +154,8 @@ fn text_message(request: &Request) -> Checked<Sent> {
     for entity in list(&fields["entities"]) {
         only(entity, "type offset length url language")?;
         let number = |name| entity[name].as_u64().map(|number| number as usize).ok_or("an entity lacks its extent");
-        let extent = units.get(number("offset")?..number("offset")? + number("length")?).filter(|units| !units.is_empty());
+        let extent =
+            units.get(number("offset")?..number("offset")? + number("length")?).filter(|units| !units.is_empty());
         let text = String::from_utf16(extent.ok_or("an entity is empty or past the end")?);
         let text = text.map_err(|_| "an entity begins or ends in the middle of a character")?;
         match string(&entity["type"])? {
