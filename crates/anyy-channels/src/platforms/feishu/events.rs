@@ -50,12 +50,19 @@ fn written(message: &Value, message_id: &str, bot: &str) -> Written {
         "audio" => attach(item, "file", "voice.ogg"),
         "file" | "media" => attach(item, "file", "file"),
         "a" if item["text"] != item["href"] => format!("{} ({})", text(&item["text"]), text(&item["href"])),
-        "at" => text(&item["user_id"]).to_owned(),
+        // It names either a mention's placeholder or a person.
+        "at" if text(&item["user_id"]).starts_with('@') => text(&item["user_id"]).to_owned(),
+        "at" if item["user_id"] == bot => String::new(),
+        "at" => format!("@{}", text(&item["user_name"])),
+        "location" => format!("Location: {}", ["name", "latitude", "longitude"].map(|key| text(&item[key])).join(", ")),
         "code_block" => format!("```\n{}\n```", text(&item["text"])),
         _ => item["text"].as_str().map_or_else(|| format!("[{kind}]"), str::to_owned),
     };
     let mut words = match text(&message["message_type"]) {
         "post" => {
+            // The body may stand under the name of its language.
+            let mut bodies = content.as_object().into_iter().flat_map(|versions| versions.values());
+            let content = bodies.find(|body| body["content"].is_array()).unwrap_or(&content);
             let mut lines = vec![text(&content["title"]).to_owned()];
             for paragraph in items(&content["content"]) {
                 lines.push(items(paragraph).iter().map(|item| read(text(&item["tag"]), item)).collect());
@@ -100,5 +107,17 @@ mod tests {
         assert_eq!(written.text, "看看 @客服\n文档 (https://a.example)");
         assert_eq!(written.files[0].handle, "im/v1/messages/om_1/resources/img_1?type=image");
         assert!(written.mentioned && !written.direct);
+    }
+
+    #[test]
+    fn other_forms_of_content_are_read_too() {
+        let read = |kind: &str, content: Value| {
+            written(&json!({"message_type": kind, "content": content.to_string()}), "om_1", "ou_bot").text
+        };
+        let at = |id: &str| json!({"tag": "at", "user_id": id, "user_name": "Help"});
+        let post = json!({"en_us": {"title": "Hi", "content": [[at("ou_bot"), at("ou_2")]]}});
+        assert_eq!(read("post", post), "Hi\n@Help");
+        let place = json!({"name": "西湖", "latitude": "30.2", "longitude": "120.1"});
+        assert_eq!(read("location", place), "Location: 西湖, 30.2, 120.1");
     }
 }
