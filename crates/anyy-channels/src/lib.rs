@@ -39,8 +39,3 @@ pub fn install(builder: &mut Builder) {
     tools::install(builder);
     rpc::install(builder);
 }
-
-/// Empty: a webhook listens on an address of its own, so that exposing it exposes nothing else of the gateway's.
-pub fn router(_runtime: &anyy_runtime::Runtime) -> axum::Router {
-    axum::Router::new()
-}
