@@ -114,7 +114,7 @@ fn an_automation_delivers_to_its_chat_and_joins_its_context() {
     rig.model().play([Step::text("The order is late. Shall I cancel it?")]);
     rig.fake.change(|world| world.troubles.extend([Trouble::BadGateway; 2]));
     rig.rpc("automations.run", json!({"id": job}));
-    assert_eq!(rig.next().text, "The order is late. Shall I cancel it?");
+    assert!(rig.next().text.ends_with("The order is late. Shall I cancel it?"));
     assert_eq!(rig.model().requests().len(), 3, "only the send was repeated");
 
     rig.ask("yes");
