@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use anyy_config::ChatPlatform;
 use anyy_runtime::{Builder, Caller, Runtime, blocking, invalid};
 use anyy_store::Query;
 use serde::Deserialize;
@@ -132,6 +133,7 @@ async fn await_code(caller: Caller, Issued { name, code }: Issued) -> Result<Opt
 /// Pairs someone who has written to the bot, which is how their chat is known.
 fn pair(runtime: &Runtime, Someone { name, user_id, role }: Someone) -> Result<()> {
     let channel = channel(runtime, &name)?;
+    let is_webhook = channel.config.platform == ChatPlatform::Webhook;
     let stranger = channel.health.lock().strangers.iter().find(|stranger| stranger.person.id == user_id).cloned();
     runtime.store().write_durably(|tx| {
         let paired = people::list(tx, &name)?.into_iter().find(|person| person.id == user_id);
@@ -139,14 +141,17 @@ fn pair(runtime: &Runtime, Someone { name, user_id, role }: Someone) -> Result<(
         let (person, chat) = match paired.or(stranger.map(|stranger| (stranger.person, stranger.chat))) {
             Some(known) => known,
             // A program's chat has its own name, and one that only receives never writes.
-            None if channel.config.url.is_some() && !user_id.is_empty() && !user_id.contains([':', '#']) => {
+            None if is_webhook && !user_id.is_empty() && !user_id.contains([':', '#']) => {
                 (Sender { id: user_id.clone(), name: user_id.clone() }, user_id.clone())
             }
             None => return Err(invalid(format!("{user_id} has not written to the bot lately. Pair them with a code"))),
         };
         let chat = Address::new(&name, &chat, None);
         people::pair(runtime, tx, &chat, &person, role)?;
-        outbox::queue(runtime, tx, &chat, Draft::plain(role.welcome())).map(drop)
+        if !is_webhook || channel.config.url.is_some() {
+            outbox::queue(runtime, tx, &chat, Draft::plain(role.welcome()))?;
+        }
+        Ok(())
     })?;
     channel.health.lock().strangers.retain(|stranger| stranger.person.id != user_id);
     Ok(())

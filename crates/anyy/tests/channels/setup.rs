@@ -92,6 +92,19 @@ fn pair_waits_and_names_whoever_used_the_code() {
 }
 
 #[test]
+fn a_webhook_without_a_url_leaves_its_answers_for_the_terminal() {
+    let rig = Rig::unconfigured(Platform::Webhook);
+    rig.set_env("WEBHOOK_SECRET", Platform::Webhook.secrets()[0].1);
+    rig.ok(&["channels", "add", "webhook", "--listen", "127.0.0.1:0"]);
+    rig.ok(&["channels", "pair", "webhook", "101"]);
+    assert_eq!(rig.rpc("notifications.list", json!({})), json!([]));
+    rig.start();
+    rig.say("the door opened");
+    rig.until_receipt("the answer is passed on", |receipt| receipt["to"] == "terminal");
+    assert_has(rig.rpc("notifications.take", json!({}))[0]["text"].as_str().unwrap(), &["no url", "Done."]);
+}
+
+#[test]
 fn a_code_expires() {
     let rig = Rig::unconfigured(Platform::Telegram);
     rig.set_env("ANYY_CLOCK", "2030-01-01T00:00:00Z");
