@@ -62,6 +62,8 @@ pub(crate) struct Report {
     /// How many days back, today included.
     days: Option<u16>,
     session_id: Option<String>,
+    /// The most rows to return.
+    limit: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -75,7 +77,7 @@ enum Grouping {
 }
 
 /// Days in order, and anything else by size. `name` is the title of a session, or of one of a job's.
-pub(crate) fn report(runtime: &Runtime, Report { by, days, session_id }: Report) -> Result<Vec<Value>> {
+pub(crate) fn report(runtime: &Runtime, Report { by, days, session_id, limit }: Report) -> Result<Vec<Value>> {
     let (key, name) = match by {
         Grouping::Day => ("day", "NULL"),
         Grouping::Model => ("usage.model", "NULL"),
@@ -87,7 +89,8 @@ pub(crate) fn report(runtime: &Runtime, Report { by, days, session_id }: Report)
     let sql = format!(
         "SELECT {key} AS key, {name} AS name, sum(requests) AS requests, sum(input) AS input, sum(output) AS output,
          sum(cache_read) AS cache_read, sum(cache_write) AS cache_write FROM usage LEFT JOIN sessions ON id = session_id
-         WHERE day >= ?1 AND (?2 IS NULL OR session_id = ?2) AND {key} NOT NULL GROUP BY {key} ORDER BY {order}"
+         WHERE day >= ?1 AND (?2 IS NULL OR session_id = ?2) AND {key} NOT NULL GROUP BY {key} ORDER BY {order}
+         LIMIT ?3"
     );
-    runtime.store().scan(|db| db.objects(&sql, params![first.to_string(), session_id]))
+    runtime.store().scan(|db| db.objects(&sql, params![first.to_string(), session_id, limit.map_or(-1, i64::from)]))
 }
