@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use anyy_dashboard::Permit;
 use anyy_protocol::{MAX_MESSAGE_BYTES, RpcError};
 use anyy_runtime::{Caller, Runtime};
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use axum::{Extension, Router};
 use futures_util::SinkExt;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -20,6 +21,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 const MAX_BATCH: usize = 100;
+
+/// Set by the dashboard on a browser's requests. Without one, every method may be called.
+type Limit = Option<Extension<Permit>>;
 
 /// The routes, with no check of who is asking.
 pub(crate) fn router(runtime: &Runtime) -> Router {
@@ -32,6 +36,7 @@ pub(crate) fn router(runtime: &Runtime) -> Router {
 /// One client's requests.
 struct Connection {
     runtime: Runtime,
+    permit: Limit,
     /// Where events go. A POST has nowhere to put them.
     outgoing: Option<mpsc::Sender<String>>,
     closed: CancellationToken,
@@ -40,8 +45,8 @@ struct Connection {
 }
 
 impl Connection {
-    fn new(runtime: Runtime, outgoing: Option<mpsc::Sender<String>>) -> Arc<Self> {
-        Arc::new(Self { runtime, outgoing, closed: CancellationToken::new(), in_flight: Mutex::default() })
+    fn new(runtime: Runtime, permit: Limit, outgoing: Option<mpsc::Sender<String>>) -> Arc<Self> {
+        Arc::new(Self { runtime, permit, outgoing, closed: CancellationToken::new(), in_flight: Mutex::default() })
     }
 
     /// The reply to a request or a batch. Notifications get none.
@@ -65,6 +70,9 @@ impl Connection {
             return Some(reply(id.unwrap_or_default(), Err(RpcError::new(RpcError::INVALID_REQUEST, advice))));
         };
         let params = params.unwrap_or_else(|| json!({}));
+        if let Some(Err(reason)) = self.permit.as_ref().map(|permit| permit.check(method, &params)) {
+            return id.map(|id| reply(id, Err(RpcError::new(RpcError::FAILED, reason))));
+        }
         if method == "events.stop" {
             self.in_flight.lock().remove(&params["request"].to_string()).inspect(|gone| gone.cancel());
             return id.map(|id| reply(id, Ok(Value::Null)));
@@ -88,9 +96,9 @@ fn reply(id: Value, outcome: Result<Value, RpcError>) -> Value {
     reply
 }
 
-async fn over_http(State(runtime): State<Runtime>, body: Bytes) -> Response {
+async fn over_http(State(runtime): State<Runtime>, permit: Limit, body: Bytes) -> Response {
     let _busy = runtime.hold();
-    let connection = Connection::new(runtime, None);
+    let connection = Connection::new(runtime, permit, None);
     let _closing = connection.closed.clone().drop_guard();
     // In a task of its own, so that a client that hangs up cannot stop a method halfway.
     match tokio::spawn(async move { connection.answer(&body).await }).await {
@@ -100,15 +108,15 @@ async fn over_http(State(runtime): State<Runtime>, body: Bytes) -> Response {
     }
 }
 
-async fn upgrade(State(runtime): State<Runtime>, upgrade: WebSocketUpgrade) -> Response {
+async fn upgrade(State(runtime): State<Runtime>, permit: Limit, upgrade: WebSocketUpgrade) -> Response {
     let upgrade = upgrade.read_buffer_size(8192).max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
-    upgrade.on_upgrade(async |socket| drop(over_websocket(runtime, socket).await))
+    upgrade.on_upgrade(async |socket| drop(over_websocket(runtime, permit, socket).await))
 }
 
-async fn over_websocket(runtime: Runtime, mut socket: WebSocket) -> Result<(), axum::Error> {
+async fn over_websocket(runtime: Runtime, permit: Limit, mut socket: WebSocket) -> Result<(), axum::Error> {
     let _busy = runtime.hold();
     let (sender, mut queue) = mpsc::channel(256);
-    let connection = Connection::new(runtime, Some(sender.clone()));
+    let connection = Connection::new(runtime, permit, Some(sender.clone()));
     let _closing = connection.closed.clone().drop_guard();
     let mut batch = Vec::new();
     loop {
@@ -125,6 +133,10 @@ async fn over_websocket(runtime: Runtime, mut socket: WebSocket) -> Result<(), a
                 }
             }
             _ = queue.recv_many(&mut batch, 256) => {
+                // A browser that has signed out hears no more events.
+                if connection.permit.as_ref().is_some_and(|permit| !permit.holds()) {
+                    return Ok(());
+                }
                 for text in batch.drain(..) {
                     socket.feed(Message::text(text)).await?;
                 }

@@ -19,11 +19,8 @@ use crate::rpc;
 pub(crate) async fn serve(listener: TcpListener, runtime: &Runtime, token: String) -> Result<()> {
     let token: Arc<str> = token.into();
     let guarded = rpc::router(runtime).route_layer(middleware::from_fn_with_state(token.clone(), require_token));
-    let routes = Router::new().route("/readyz", get(async || "ready\n")).merge(guarded).merge(anyy_dashboard::router(
-        runtime,
-        token,
-        rpc::router(runtime),
-    ));
+    let dashboard = anyy_dashboard::router(runtime, token, rpc::router(runtime));
+    let routes = Router::new().route("/readyz", get(async || "ready\n")).merge(guarded).merge(dashboard);
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     Ok(axum::serve(listener, routes).await?)
 }
