@@ -2,6 +2,7 @@
 
 mod backup;
 mod log;
+mod openai;
 mod ownership;
 mod rpc;
 mod server;

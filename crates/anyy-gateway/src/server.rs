@@ -14,11 +14,13 @@ use axum::serve::ListenerExt;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
-use crate::rpc;
+use crate::{openai, rpc};
 
 pub(crate) async fn serve(listener: TcpListener, runtime: &Runtime, token: String) -> Result<()> {
     let token: Arc<str> = token.into();
-    let guarded = rpc::router(runtime).route_layer(middleware::from_fn_with_state(token.clone(), require_token));
+    let guarded = rpc::router(runtime)
+        .merge(openai::router(runtime))
+        .route_layer(middleware::from_fn_with_state(token.clone(), require_token));
     let dashboard = anyy_dashboard::router(runtime, token, rpc::router(runtime));
     let routes = Router::new().route("/readyz", get(async || "ready\n")).merge(guarded).merge(dashboard);
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));

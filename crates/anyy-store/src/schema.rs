@@ -9,6 +9,7 @@ use rusqlite::Connection;
 const MIGRATIONS: &[&str] = &[concat!(
     include_str!("../schema/sessions.sql"),
     include_str!("../schema/governance.sql"),
+    include_str!("../schema/api.sql"),
     include_str!("../schema/artifacts.sql"),
     include_str!("../schema/plans.sql"),
     include_str!("../schema/search.sql"),
