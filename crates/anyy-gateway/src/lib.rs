@@ -6,6 +6,7 @@ mod openai;
 mod ownership;
 mod rpc;
 mod server;
+mod traces;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -39,6 +40,7 @@ pub fn features() -> Builder {
     anyy_mcp::install(&mut builder);
     anyy_import::install(&mut builder);
     anyy_dashboard::install(&mut builder);
+    traces::install(&mut builder);
     builder
 }
 

@@ -1,4 +1,4 @@
-//! The `hosts` and `tracing` blocks.
+//! The `hosts` block.
 
 use serde::Deserialize;
 
@@ -10,17 +10,6 @@ use crate::Problem;
 pub struct HostsConfig {}
 
 impl HostsConfig {
-    pub(crate) fn validate(&self) -> Result<(), Problem> {
-        Ok(())
-    }
-}
-
-/// Trace export.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct TracingConfig {}
-
-impl TracingConfig {
     pub(crate) fn validate(&self) -> Result<(), Problem> {
         Ok(())
     }

@@ -13,6 +13,7 @@ mod model;
 mod personal;
 mod retention;
 mod terminal;
+mod tracing;
 mod undo;
 mod web;
 
@@ -26,5 +27,6 @@ pub use model::*;
 pub use personal::*;
 pub use retention::*;
 pub use terminal::*;
+pub use tracing::*;
 pub use undo::*;
 pub use web::*;
