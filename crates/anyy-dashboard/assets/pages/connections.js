@@ -68,7 +68,7 @@ function serverRow(server) {
     server.product,
     server.transport,
     counted(server.included.length, "tool"),
-    trouble && span("warn-text", trouble),
+    trouble && span("warn-text", prose(trouble)),
   );
   return expander(`mcp-${id}`, [summary, badge(state)], () => [
     state === "needs_login" && callout("warn", prose(`Sign in with \`anyy mcp login ${id}\`.`)),

@@ -62,8 +62,13 @@ function summary(session, refresh) {
   return h(
     "div",
     { class: "row linked", "data-key": id },
-    caption(sessionLink(id, title), when(session.updated_at), session.origin, counted(session.messages, "message")),
-    state !== "idle" && badge(state),
+    caption(
+      sessionLink(id, title),
+      when(session.updated_at),
+      session.origin,
+      counted(session.messages, "message"),
+      state !== "idle" && badge(state),
+    ),
     div(
       "row-actions",
       button("Rename", rename, { icon: "edit", style: "icon-only" }),

@@ -93,11 +93,10 @@ function toolsetHead(name, isDefault) {
 
 /** @param {Tool} tool */
 function row(tool) {
-  const name = caption(tool.name);
+  const name = caption([tool.name, " ", tool.hidden && badge(tool.enabled ? "not offered" : "disabled")]);
   name.append(div("one-line muted tool-description", tool.description));
   const summary = [
     name,
-    tool.hidden && badge(tool.enabled ? "not available" : "disabled"),
     div("policy", badge(tool.risk), span("", tool.approval_policy), span("", tool.execution_policy)),
   ];
   const element = expander(tool.name, summary, () => toolDetails(tool));
