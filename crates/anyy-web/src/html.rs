@@ -18,6 +18,9 @@ const MAX_PARSE_TIME: Duration = Duration::from_secs(30);
 /// Larger pages are converted whole, because scoring them for main content takes too long.
 const MAX_SCORED_ELEMENTS: usize = 50_000;
 
+/// Stands in for `_` during conversion. Unicode keeps it for such internal use.
+const UNDERSCORE: &str = "\u{FDD0}";
+
 /// What a reader of the page never sees. Text hidden like this is a favourite place for instructions to a model.
 const UNSEEN: &str = "script, style, template, svg, canvas, iframe, object, select, [hidden]:not([hidden=until-found])";
 const SITE_FURNITURE: &str = "nav, body > header, body > footer, [role=navigation], [role=banner], [role=contentinfo]";
@@ -77,7 +80,9 @@ impl Page {
             ..Options::default()
         };
         let converter = HtmlToMarkdown::builder().options(options).scripting_enabled(false).build();
-        Ok(squeeze_blank_lines(&converter.convert(&*self.body().html())?))
+        // The converter would write `snake\_case`, which costs tokens and is not found by a search for the name.
+        let markdown = converter.convert(&self.body().html().replace('_', UNDERSCORE))?;
+        Ok(squeeze_blank_lines(&markdown.replace(UNDERSCORE, "_")))
     }
 
     pub fn text(&self) -> String {
@@ -157,14 +162,16 @@ fn tidy_image(image: &NodeRef, base: Option<&Url>) {
 
 fn tidy_link(link: &NodeRef, base: Option<&Url>) {
     let target = link.attr_or("href", "");
-    let within_page = target.is_empty() || target.starts_with('#');
+    let url = absolute(&target, base);
+    let is_this_page = |(url, base): (&String, &Url)| url.split('#').next() == base.as_str().split('#').next();
+    let within_page = target.is_empty() || target.starts_with('#') || url.as_ref().zip(base).is_some_and(is_this_page);
     let label = link.text();
     if within_page && matches!(label.trim(), "#" | "¶" | "§" | "🔗") {
         return link.remove_from_parent();
     }
     let labelled = !label.trim().is_empty() || link.descendants_it().any(|node| node.has_name("img"));
     link.remove_attr("title");
-    match absolute(&target, base).filter(|_| labelled && !within_page) {
+    match url.filter(|_| labelled && !within_page) {
         Some(url) => link.set_attr("href", &url),
         None => link.remove_attr("href"),
     }
@@ -210,6 +217,12 @@ mod tests {
             <a href="javascript:go()">go</a> <img src="data:image/png;base64,AAAA" alt="chart"> <img src="dot.gif">"##;
         assert_eq!(markdown(html), "## Title\n\n[A](https://site.test/a_%28b%29) top go chart");
         assert_eq!(markdown(r#"<base href="/v2/"><a href="x">X</a>"#), "[X](https://site.test/v2/x)");
+    }
+
+    #[test]
+    fn names_keep_their_underscores_and_a_link_to_the_same_page_is_text() {
+        let html = r#"<a href="page#x">ffi_call</a> <a href="a_b">__init__</a> <code>x\_y</code>"#;
+        assert_eq!(markdown(html), r"ffi_call [__init__](https://site.test/docs/a_b) `x\_y`");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! DuckDuckGo's page for browsers without JavaScript. It needs no key, and is not an API: it can change or refuse.
 
 use anyhow::{Result, ensure};
+use reqwest::header::REFERER;
 use url::Url;
 
 use super::{Hit, Query, Service};
@@ -15,7 +16,8 @@ pub(super) async fn search(service: &Service<'_>, query: &Query<'_>) -> Result<V
     let mut form = vec![("q", words.join(" ")), ("b", String::new()), ("kl", "wt-wt".into())];
     form.extend(query.within.map(|within| ("df", within.initial().to_string())));
 
-    let page = service.send(service.client.post(service.url("/html/")).form(&form), |_| ADVICE).await?;
+    let request = service.client.post(service.url("/html/")).header(REFERER, service.url("/")).form(&form);
+    let page = service.send(request, |_| ADVICE).await?;
     tokio::task::spawn_blocking(move || hits(&page)).await?
 }
 
