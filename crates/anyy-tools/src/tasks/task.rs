@@ -236,8 +236,15 @@ fn get(db: &Connection, actor: &Actor, id: i64) -> Result<Task> {
         .ok_or_else(|| invalid(format!("there is no task {id}")))
 }
 
-fn apply(runtime: &Runtime, tx: &Connection, actor: &Actor, change: Change) -> Result<Task> {
+fn apply(runtime: &Runtime, tx: &Connection, actor: &Actor, mut change: Change) -> Result<Task> {
     let (mut task, now) = (get(tx, actor, change.id)?, when::now(runtime));
+    // Models fill optional arguments with empty values, and do not mean to clear anything by that.
+    if actor.session.is_some() {
+        change.title.take_if(|title| title.is_empty() && !task.title.is_empty());
+        for text in [&mut change.due, &mut change.remind, &mut change.notes] {
+            text.take_if(|text| text.is_empty());
+        }
+    }
     if change.title.is_some() || change.notes.is_some() {
         task.outside = actor.outside().or(task.outside);
     }

@@ -56,6 +56,19 @@ fn a_reminder_follows_its_task_and_needs_no_model() {
 }
 
 #[test]
+fn a_models_empty_arguments_clear_nothing() {
+    let agent = agent_at(FRIDAY, "");
+    let created =
+        agent.call_ok("task_create", json!({ "title": "Pay", "due": "monday", "remind": "", "notes": "rent" }));
+    assert_eq!(created, "#1 Pay | due Mon 2030-03-11, reminder Mon 2030-03-11 09:00 | rent");
+    assert_eq!(
+        agent.call_ok("task_update", json!({ "id": 1, "title": "", "due": "", "remind": "", "notes": "" })),
+        created
+    );
+    assert_eq!(agent.call_ok("task_update", json!({ "id": 1, "due": "none" })), "#1 Pay | rent");
+}
+
+#[test]
 fn bad_input_changes_nothing() {
     let agent = agent_at(FRIDAY, "");
     agent.ok(&["tasks", "add", "Kept", "--due", "monday"]);
