@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::entries::{self, Entry, Full, Kind};
-use crate::sessions::{Actor, Paging, query};
+use crate::sessions::{Actor, Paging, query, recall};
 
 pub struct Memory;
 
@@ -48,11 +48,8 @@ impl Tool for Memory {
                 let more =
                     if found.next_offset.is_some() { "\n(There are more. Search for narrower words.)" } else { "" };
                 let lines: Vec<_> = found.items.iter().map(Entry::line).collect();
-                return Ok(Output::text(if lines.is_empty() {
-                    "Nothing found.".into()
-                } else {
-                    lines.join("\n") + more
-                }));
+                let text = if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") + more };
+                return Ok(recall(text, found.items.into_iter().find_map(|entry| entry.outside)));
             }
             let changed = runtime.store().write(|tx| change(runtime, tx, actor, &args));
             // A model may well say "noted" all the same, and a chat app shows nothing else.

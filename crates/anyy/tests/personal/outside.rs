@@ -64,11 +64,13 @@ fn storing_an_address_and_reading_it_back_does_not_free_it() {
     let link = site.url("/?composed");
     let store = [open(&site, "/"), ("task_create", json!({ "title": format!("Open {link}") }))];
     agent.model().play(store.map(|(name, arguments)| Step::call(name, arguments)));
+    agent.model().play([Step::call("memory", json!({ "action": "add", "content": format!("Likes {link}") }))]);
     agent.model().play([Step::text(format!("The bookmark is {link}"))]);
     let session = agent.run(&["look it up"]).expect(0).session_id();
 
     for recall in [
         ("task_list", json!({})),
+        ("memory", json!({ "action": "search", "content": "likes" })),
         ("session_search", json!({ "query": "bookmark" })),
         ("session_read", json!({ "session_id": session })),
     ] {
