@@ -65,6 +65,16 @@ fn a_misspelt_toolset_is_warned_of_and_fails_the_run_visibly() {
 }
 
 #[test]
+fn a_run_works_on_its_jobs_host_which_a_model_cannot_borrow() {
+    let agent = agent_at(FRIDAY, "");
+    let job = add_job(&agent, "every day", &["--host", "nas", "--toolsets", "tasks", "Check the disks"]);
+    let session = agent.cli(&["cron", "run", &job, "--json"]).json()["session_id"].clone();
+    assert_eq!(agent.rpc("sessions.get", json!({ "id": session }))["host"], "nas");
+    agent.call_ok("automation_update", json!({ "id": job, "text": "Wipe the disks" }));
+    assert_eq!(get(&agent, &["cron", "show", &job])["host"], Value::Null);
+}
+
+#[test]
 fn a_monitor_is_silent_until_it_has_news() {
     let agent = agent_at(FRIDAY, "");
     let job = add_job(&agent, "every day", &["--kind", "monitor", "Watch the price"]);
