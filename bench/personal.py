@@ -50,13 +50,14 @@ def texts(count: int) -> Iterator[str]:
 
 
 def fill(anyy: Anyy, count: int) -> None:
-    """Writes the rows itself, since a million turns would take too long. The first session is a shared chat."""
+    """Writes the rows itself, since a million turns would take too long. The first two sessions are shared."""
     anyy.stop()
     with contextlib.closing(sqlite3.connect(anyy.profile / "state.db")) as db, db:
         db.executemany(
-            "INSERT INTO sessions (id, title, origin, audience, workspace, created_at, updated_at)"
-            " VALUES (?1, ?1, 'cli', ?2, ?3, ?4, ?4)",
-            ((f"s_{n}", "owner" if n else "shared", str(anyy.work), n) for n in range(count // PER_SESSION)))
+            "INSERT INTO sessions (id, title, origin, audience, address, workspace, created_at, updated_at)"
+            " VALUES (?1, ?1, 'cli', ?2, ?3, ?4, ?5, ?5)",
+            ((f"s_{n}", *(("shared", "chat:1") if n < 2 else ("owner", None)), str(anyy.work), n)
+             for n in range(count // PER_SESSION)))
         db.executemany(
             "INSERT INTO messages (session_id, role, text, body, created_at) VALUES (?, 'user', ?, ?, ?)",
             ((f"s_{n // PER_SESSION}", text, json.dumps({"role": "user", "text": text}, ensure_ascii=False), n)
@@ -88,9 +89,10 @@ def messages(program: Path, count: int) -> None:
 
         rpc = anyy.connect()
         searches = {label: partial(rpc, "sessions.search", query=query, limit=10) for label, query in QUERIES.items()}
-        rows: list[list[object]] = [[label, len(search()["items"]), median_ms(search)] for label, search in searches.items()]
+        rows = [(label, str(len(search()["items"])), median_ms(search)) for label, search in searches.items()]
         shared = partial(rpc, "tools.call", session_id="s_0", name="session_search", arguments={"query": WORDS[0]})
-        table(["Search", "Hits shown", "ms"], [*rows, ["The commonest word, from a shared chat", "", median_ms(shared)]])
+        rows.append(("The commonest word, from a shared chat", str(shared()["text"].count("s_1 #")), median_ms(shared)))
+        table(["Search", "Hits shown", "ms"], rows)
 
 
 def activity(pid: int) -> tuple[int, int]:
@@ -105,7 +107,8 @@ def jobs(program: Path, count: int, idle_seconds: int) -> None:
         # Hours from now, so that none is due during the measurement.
         hour = (time.gmtime().tm_hour + 12) % 24
         for number in range(count):
-            rpc("automations.create", schedule=f"{number % 60} {hour} * * *", timezone="UTC", kind="reminder", text="Hi")
+            schedule = f"{number % 60} {hour} * * *"
+            rpc("automations.create", schedule=schedule, timezone="UTC", kind="reminder", text="Stretch")
         listing, start = median_ms(partial(anyy.cli, "cron", "list"), repeat=3), cold_ms(anyy, "run", "hello")
         pid, memory = anyy.presence()["pid"], anyy.memory_mib("VmRSS")
         # Spare threads leave after ten seconds.
