@@ -81,7 +81,7 @@ impl Page {
         };
         let converter = HtmlToMarkdown::builder().options(options).scripting_enabled(false).build();
         // The converter would write `snake\_case`, which costs tokens and is not found by a search for the name.
-        let markdown = converter.convert(&self.body().html().replace('_', UNDERSCORE))?;
+        let markdown = converter.convert(self.body().html().replace('_', UNDERSCORE))?;
         Ok(squeeze_blank_lines(&markdown.replace(UNDERSCORE, "_")))
     }
 
