@@ -5,6 +5,7 @@
 The environment has ANYY (the binary), a scratch HOME, and a BROWSER that agrees to every login.
 """
 
+import atexit
 import json
 import os
 import subprocess
@@ -48,6 +49,8 @@ def call(tool: str) -> bool:
     return status == "success"
 
 
+# The suite waits for its server's connections to close.
+atexit.register(anyy, "gateway", "stop")
 answering: list["subprocess.Popen[bytes]"] = []
 unasked = ["--approval-policy", "none", "--execution-policy", "direct"]
 if "needs a login" in anyy("mcp", "add", "suite", "--url", sys.argv[1], *unasked, *client_options()).stderr:
