@@ -3,6 +3,8 @@
 //! A server could offer a harmless tool, wait until it is trusted, and then redefine it. So a tool runs unasked only
 //! while it is marked read-only and matches its pin.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use anyy_config::McpConfig;
 use anyy_store::{Query, Store};
@@ -40,7 +42,9 @@ pub fn pin<'a>(
 pub fn prune(store: &Store, config: &McpConfig) -> Result<()> {
     let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
     let mut pins: Vec<(String, String)> = store.read(|db| db.all("SELECT server, tool FROM mcp_pins", [], read))?;
-    pins.retain(|(server, tool)| !config.servers.get(server).is_some_and(|server| server.include.contains(tool)));
+    let included: HashSet<_> =
+        config.servers.iter().flat_map(|(id, server)| server.include.iter().map(move |tool| (id, tool))).collect();
+    pins.retain(|(server, tool)| !included.contains(&(server, tool)));
     if pins.is_empty() {
         return Ok(());
     }

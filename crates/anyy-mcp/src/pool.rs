@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use anyy_config::{McpConfig, McpServer};
+use anyy_config::{Config, McpConfig, McpServer};
 use anyy_runtime::{Runtime, Settings, unavailable};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
@@ -44,30 +44,33 @@ pub struct Server {
 }
 
 #[derive(Default)]
-struct Pool(Mutex<(McpConfig, Arc<[Arc<Server>]>)>);
+struct Pool(Mutex<(Arc<Config>, Servers)>);
+
+type Servers = Arc<[Arc<Server>]>;
 
 /// The servers of `settings`. Those that it no longer has or enables are stopped.
-pub fn servers(runtime: &Runtime, settings: &Settings) -> Arc<[Arc<Server>]> {
+pub fn servers(runtime: &Runtime, settings: &Settings) -> Servers {
     let pool = runtime.state::<Pool>();
     let (known, servers) = &mut *pool.0.lock();
-    if *known != settings.config.mcp {
+    if !Arc::ptr_eq(known, &settings.config) {
         // A turn that began before an edit must not bring the old servers back.
         let latest = runtime.settings();
         let config = &latest.config.mcp;
-        if known != config {
+        if known.mcp != *config {
             for old in servers.iter().filter(|old| !config.servers.get(&old.id).is_some_and(McpServer::is_enabled)) {
                 old.link.stop();
             }
             if let Err(error) = pins::prune(runtime.store(), config) {
                 tracing::warn!("cannot forget MCP tools that are no longer included: {error:#}");
             }
-            (*known, *servers) = (config.clone(), lay_out(config, servers));
+            *servers = lay_out(config, servers);
         }
+        *known = latest.config.clone();
     }
     servers.clone()
 }
 
-fn lay_out(config: &McpConfig, before: &[Arc<Server>]) -> Arc<[Arc<Server>]> {
+fn lay_out(config: &McpConfig, before: &[Arc<Server>]) -> Servers {
     let mut names = visible_names(config);
     let server = |(id, server): (&String, &McpServer)| Server {
         id: id.clone(),

@@ -1,5 +1,6 @@
 //! The tools of the servers that a turn selects.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ pub struct Offer {
     catalogue: Arc<Catalogue>,
     /// Each included tool, with its visible name.
     included: Vec<(Arc<Definition>, String)>,
+    /// Where each visible name is in `included`.
+    places: HashMap<String, usize>,
     /// Why other included tools are not there.
     missing: Option<String>,
     /// About what sending the definitions costs.
@@ -52,9 +55,11 @@ impl Offer {
             name.len() + tool.description.len() + tool.input_schema.to_string().len()
         };
         let bytes = included.iter().map(size).sum();
+        let places = included.iter().map(|(_, name)| name.clone()).zip(0..).collect();
         Self {
             catalogue,
             included,
+            places,
             missing: (!missing.is_empty()).then(|| missing.join("; ")),
             bytes,
             tools: Default::default(),
@@ -74,6 +79,10 @@ impl Server {
         let mut offer = self.offer.lock();
         offer.take_if(|offer| !Arc::ptr_eq(&offer.catalogue, &catalogue));
         offer.get_or_insert_with(|| Arc::new(Offer::new(catalogue, self, runtime))).clone()
+    }
+
+    fn has(&self, visible_name: &str) -> bool {
+        self.names.iter().any(|(_, name)| name == visible_name)
     }
 
     /// Why it has no tools to give, going by its configuration.
@@ -99,9 +108,7 @@ impl Server {
             Need::Turn | Need::Tool(search::SEARCH | search::CALL) => {
                 self.connect(runtime, settings, Some(Duration::from_millis(settings.config.mcp.wait_ms))).await
             }
-            Need::Tool(name) if self.names.iter().any(|(_, visible)| visible == name) => {
-                self.connect(runtime, settings, None).await
-            }
+            Need::Tool(name) if self.has(name) => self.connect(runtime, settings, None).await,
             Need::Tool(_) | Need::Known => match self.link.phase() {
                 Phase::Idle if need == Need::Known => return Some(Err("it starts when a turn selects it".into())),
                 Phase::Idle => return None,
@@ -128,12 +135,28 @@ impl Provider for Servers {
         selected: &ToolsetList,
         need: Need<'_>,
     ) -> Provided {
-        let servers = pool::servers(runtime, settings);
-        let servers: Vec<_> = servers.iter().filter(|server| selected.contains(&server.toolset)).collect();
+        let all = pool::servers(runtime, settings);
+        let (servers, others): (Vec<_>, Vec<_>) = all.iter().partition(|server| selected.contains(&server.toolset));
         let loaded = join_all(servers.iter().map(|server| server.load(runtime, settings, need))).await;
         let bytes: usize = loaded.iter().flatten().flatten().map(|offer| offer.bytes).sum();
         let deferred = bytes > settings.config.mcp.inline_bytes;
         let mut provided = Provided::default();
+        if let Need::Tool(name) = need {
+            // A single call should cost the same however many tools there are beside it.
+            let offers = servers
+                .iter()
+                .zip(&loaded)
+                .filter_map(|(server, loaded)| Some((server, loaded.as_ref()?.as_ref().ok()?)));
+            let mut wanted =
+                offers.filter_map(|(server, offer)| offer.tools(server, deferred).get(*offer.places.get(name)?));
+            if let Some(tool) = wanted.next() {
+                return Provided { tools: vec![tool.clone()], ..provided };
+            }
+            let owners = others.iter().filter(|server| server.has(name));
+            provided
+                .problems
+                .extend(owners.map(|server| (server.toolset.clone(), "it has this tool, but is not selected".into())));
+        }
         for (server, loaded) in servers.iter().zip(loaded) {
             let problem = match loaded {
                 Some(Ok(offer)) => {

@@ -1,6 +1,6 @@
 //! The tools that a server offers.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyy_models::ToolSpec;
@@ -47,16 +47,21 @@ pub struct Catalogue {
     pub tools: Vec<Arc<Definition>>,
     /// Tools that cannot be used, each with the reason.
     pub broken: Vec<(String, String)>,
+    /// Where each name is in `tools`, or as an error in `broken`.
+    places: HashMap<String, Result<usize, usize>>,
 }
 
 impl Catalogue {
     pub fn find(&self, name: &str) -> Option<&Arc<Definition>> {
-        self.tools.iter().find(|tool| tool.name == name)
+        self.tools.get(self.places.get(name)?.ok()?)
     }
 
     /// Why [`Self::find`] has no such tool.
     pub fn why_missing(&self, name: &str) -> &str {
-        self.broken.iter().find(|(broken, _)| broken == name).map_or("the server does not offer it", |(_, why)| why)
+        match self.places.get(name) {
+            Some(&Err(place)) => &self.broken[place].1,
+            _ => "the server does not offer it",
+        }
     }
 }
 
@@ -64,24 +69,29 @@ impl Catalogue {
 #[derive(Default)]
 pub struct Pages {
     catalogue: Catalogue,
-    names: HashSet<String>,
+
     cursors: HashSet<String>,
 }
 
 impl Pages {
     /// Adds a page, and returns the cursor of the next one if it is worth asking for.
     pub fn add(&mut self, page: &Value) -> Option<String> {
+        let Catalogue { tools, broken, places } = &mut self.catalogue;
         for tool in page["tools"].as_array().into_iter().flatten() {
             let Some(name) = tool["name"].as_str().filter(|name| !name.is_empty()) else { continue };
-            if self.names.len() == MOST_TOOLS {
+            if places.len() == MOST_TOOLS {
                 return None;
             }
-            if self.names.insert(name.to_owned()) {
-                match Definition::new(name, tool) {
-                    Ok(definition) => self.catalogue.tools.push(Arc::new(definition)),
-                    Err(reason) => self.catalogue.broken.push((name.to_owned(), reason)),
+            places.entry(name.to_owned()).or_insert_with(|| match Definition::new(name, tool) {
+                Ok(definition) => {
+                    tools.push(Arc::new(definition));
+                    Ok(tools.len() - 1)
                 }
-            }
+                Err(reason) => {
+                    broken.push((name.to_owned(), reason));
+                    Err(broken.len() - 1)
+                }
+            });
         }
         let cursor = page["nextCursor"].as_str()?;
         (self.cursors.insert(cursor.to_owned()) && self.cursors.len() < MOST_PAGES).then(|| cursor.to_owned())

@@ -32,6 +32,7 @@ fn a_server_is_not_visible_just_because_it_is_configured() {
     assert_eq!(agent.default_toolsets(), DEFAULTS);
     agent.turn(&[]);
     assert!(agent.offered_mcp_tools().is_empty());
+    assert_has(&agent.call("mcp_docs_search", json!({})).content, &["mcp-docs: it has this tool, but is not selected"]);
     assert_eq!(fake.starts().len(), 1, "only `add` started it");
     agent.turn(&["--toolsets", "mcp-docs"]);
     assert_eq!(agent.model().last_request().tool_names(), ["mcp_docs_search", "mcp_docs_publish"]);
@@ -171,4 +172,33 @@ fn a_colliding_id_does_not_take_over_an_activation() {
     assert_eq!((&agent.health("Docs")["default"], &agent.health("docs")["default"]), (&json!(true), &json!(false)));
     agent.ok(&["mcp", "remove", "docs"]);
     assert_eq!(agent.default_toolsets(), format!("{DEFAULTS} mcp-docs"));
+}
+
+#[test]
+fn a_secret_header_is_stored_apart_and_replaced_whatever_its_spelling() {
+    let (agent, fake) = (agent(), two_tools());
+    let (server, stored) = (fake.listen(0), || agent.read(agent.profile().join(".env")));
+    let headers = ["--header", "Authorization: Bearer fir$t-token", "--header", "X-Key: ${DOCS_KEY}"];
+    let add = [&["mcp", "add", "docs", "--url", &server.url, "--include", "all", "--activate-toolset"], &headers[..]]
+        .concat();
+    assert_has(&agent.fails(&add, 2), &["DOCS_KEY is not set"]);
+    agent.set_env("DOCS_KEY", "from-the-shell").ok(&add);
+    assert!(stored().contains("fir$t-token") && !agent.config_text().contains("fir$t-token"));
+
+    agent.ok(&["mcp", "configure", "docs", "--header", "authorization: Bearer second-token"]);
+    agent.call_ok("mcp_docs_search", json!({}));
+    let call = &fake.received("tools/call")[0];
+    assert_eq!([&call["authorization"], &call["key"]], ["Bearer second-token", "from-the-shell"]);
+    assert!(!stored().contains("fir$t-token"));
+}
+
+#[test]
+fn a_server_that_was_written_by_hand_keeps_its_comments_and_numbers() {
+    let (agent, fake) = (agent(), two_tools());
+    let args = fake.command[1..].iter().map(|argument| format!("{}, ", json!(argument))).collect::<String>();
+    let entry = format!("    docs:\n      command: {} # mine\n      args: [{args}8080]\n", json!(fake.command[0]));
+    agent.append_config(&format!("  servers:\n{entry}"));
+    agent.ok(&["mcp", "configure", "docs", "--include", "publish search", "--activate-toolset"]);
+    assert_has(&agent.config_text(), &[&entry]);
+    assert_eq!(agent.health("docs")["included"], json!(["search", "publish"]));
 }
