@@ -71,13 +71,7 @@ fn clear_dead_lock(profile: &Path) {
 
 /// What Chromium said, if `error` is the back end's report that it could not be started.
 pub fn launch_failure(error: &str) -> Option<String> {
-    let signs = [
-        "launchPersistentContext",
-        "Browser is already in use",
-        "Missing system dependencies",
-        "is not installed",
-        "is not found",
-    ];
+    let signs = ["initializeServer:", "launchPersistentContext", "Browser is already in use"];
     let first = error.lines().next().filter(|first| signs.iter().any(|sign| first.contains(sign)))?;
     let mut said: Vec<&str> = error.lines().filter_map(|line| Some(line.split_once("[err] ")?.1)).collect();
     said.dedup();

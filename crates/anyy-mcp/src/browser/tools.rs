@@ -16,6 +16,7 @@ use super::{Browser, SERVER, TOOLSET, outline, proxy};
 const TIMEOUT_MS: u64 = 150_000;
 const READ: Governance = Governance::READ.timeout_ms(TIMEOUT_MS);
 const ACT: Governance = Governance::CONFIRM.timeout_ms(TIMEOUT_MS);
+const RETRIES: usize = 3;
 /// Stands for the open dialog, in place of an element's reference.
 const DIALOG: &str = "dialog";
 
@@ -186,7 +187,18 @@ impl Step for Navigate {
                 }
             }
         };
-        let reply = driver.send(tool, arguments).await?;
+        let mut reply = driver.send(tool, arguments.clone()).await?;
+        for _ in 0..RETRIES {
+            // The error page for an earlier address can arrive late and cut this one off, as can a cut-off attempt.
+            let rivals = ["chrome-error:", arguments["url"].as_str().unwrap_or_default()];
+            let rival =
+                reply.error().and_then(|error| Some(error.split_once("by another navigation to \"")?.1.to_owned()));
+            if tool != "navigate" || !rival.is_some_and(|rival| rivals.iter().any(|start| rival.starts_with(start))) {
+                break;
+            }
+            driver.send("wait_for", json!({"time": 0.5})).await?;
+            reply = driver.send(tool, arguments.clone()).await?;
+        }
         match driver.failure(&reply) {
             Some(failure) => Ok(failure),
             None => driver.show(Detail::Whole).await,

@@ -16,7 +16,7 @@ const QUIET: [&str; 6] = [
     "--disable-component-update",
     "--disable-sync",
 ];
-const FORM: &str = r#"<title>Order</title><h1>Order</h1><form action="/done">
+const FORM: &str = r#"<meta charset="utf-8"><title>Order</title><h1>Order</h1><form action="/done">
 <label>Name <input name="name"></label> <label>Size <select name="size"><option>S<option>L</select></label>
 <label><input type="checkbox" name="gift"> Gift</label> <button>Send</button></form>
 <a href="/help" target="_blank">Help</a> <button onclick="out.textContent = 'Said ' + confirm('Sure?')">Ask</button>
