@@ -40,7 +40,9 @@ impl Listener {
 
     pub async fn serve(self, service: Service) -> Result<()> {
         let Self { socket, token, .. } = self;
-        let config = StreamableHttpServerConfig::default().enforce_origin_validation();
+        let port = socket.local_addr()?.port();
+        let own_origins = ["127.0.0.1", "localhost"].map(|host| format!("http://{host}:{port}"));
+        let config = StreamableHttpServerConfig::default().with_allowed_origins(own_origins);
         let mcp =
             StreamableHttpService::new(move || Ok(service.clone()), Arc::<LocalSessionManager>::default(), config);
         let routes = Router::new().fallback(async move |request: Request| match carries(&request, &token) {

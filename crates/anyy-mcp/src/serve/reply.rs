@@ -40,7 +40,9 @@ impl File {
         let mut resource = json!({"uri": format!("anyy://artifacts/{}", self.id), "mimeType": self.media_type});
         match self.media_type.split('/').next() {
             Some(kind @ ("image" | "audio")) => {
-                return Ok(json!({"type": kind, "mimeType": self.media_type, "data": self.data}));
+                // Clients know WAV by its usual name.
+                let media_type = self.media_type.replace("audio/x-wav", "audio/wav");
+                return Ok(json!({"type": kind, "mimeType": media_type, "data": self.data}));
             }
             Some("text") => resource["text"] = anyy_text::decode(&BASE64_STANDARD.decode(&self.data)?).into(),
             _ => resource["blob"] = self.data.into(),

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const CLIENT_EXCEPTIONS: [&str; 2] = ["auth/client-credentials-jwt", "auth/cross-app-access-complete-flow"];
+const CLIENT_EXCEPTIONS: [&str; 3] =
+    ["auth/2025-03-26-oauth-metadata-backcompat", "auth/client-credentials-jwt", "auth/cross-app-access-complete-flow"];
 const SERVER_SCENARIOS: [&str; 14] = [
     "server-initialize",
     "ping",

@@ -162,3 +162,24 @@ async fn http_needs_the_token_and_refuses_web_pages() {
     assert_eq!(status(&format!("{base}/wrong"), ("x", "y")).await, 401);
     assert_eq!(status(&url, ("origin", "http://page.test")).await, 403);
 }
+
+#[test]
+fn calls_at_once_each_get_their_own_progress_and_cancelling_one_spares_the_other() {
+    let slow = |name, progress: u32| doing(reader(name), json!({"progress": progress, "pause_ms": 600_000}));
+    let (agent, fake) = with_server(json!({"tools": [slow("a", 1), slow("b", 2), reader("quick")]}));
+    let mut other = Other::connect(&agent, &["--proxy", "s"]);
+    for (name, messages) in [("a", &["1/1 working"][..]), ("b", &["1/2 working", "2/2 working"])] {
+        other.send(
+            json!({"id": name, "method": "tools/call", "params": {"name": name, "_meta": {"progressToken": name}}}),
+        );
+        for message in messages {
+            let update = &other.next()["params"];
+            assert_eq!([&update["progressToken"], &update["message"]], [name, *message]);
+        }
+    }
+    other.send(json!({"method": "notifications/cancelled", "params": {"requestId": "b"}}));
+    wait_until("the server is told", || !fake.received("notifications/cancelled").is_empty());
+    assert_eq!(text(&other.call("quick", json!({}))), "quick got {}");
+    let [cancelled] = &fake.received("notifications/cancelled")[..] else { panic!("only one was cancelled") };
+    assert_eq!(cancelled["params"]["requestId"], fake.received("tools/call")[1]["id"]);
+}
