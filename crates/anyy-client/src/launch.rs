@@ -1,5 +1,6 @@
 //! Finding the gateway, and starting or replacing it.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -52,7 +53,8 @@ impl Client {
         if !self.call("gateway.stop", json!({ "if_idle": if_idle })).await.unwrap_or(true) {
             return Ok(false);
         }
-        while Presence::find(profile).is_some_and(|found| found.pid == self.presence().pid) {
+        let is_owned = || File::open(profile.lock_path()).is_ok_and(|lock| lock.try_lock_shared().is_err());
+        while Presence::find(profile).map_or_else(is_owned, |found| found.pid == self.presence().pid) {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
         Ok(true)

@@ -46,7 +46,8 @@ pub fn features() -> Builder {
 
 /// Runs the gateway until it is told to stop. `ready` is called once clients can connect.
 pub async fn run(profile: Profile, options: Options, ready: impl FnOnce(SocketAddr)) -> Result<()> {
-    let _owned = ownership::acquire(&profile)?;
+    // Held until the process ends, because turns and threads can write until then.
+    std::mem::forget(ownership::acquire(&profile)?);
     log::start(&profile, !options.on_demand);
     let token = ownership::token(&profile)?;
     let runtime = features().build(profile.clone())?;
@@ -57,7 +58,7 @@ pub async fn run(profile: Profile, options: Options, ready: impl FnOnce(SocketAd
     let address = listener.local_addr()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     runtime.start()?;
-    let _presence =
+    let presence =
         Presence::new(address, options.on_demand).publish(&profile).context("cannot write to the profile")?;
     ready(address);
 
@@ -68,6 +69,7 @@ pub async fn run(profile: Profile, options: Options, ready: impl FnOnce(SocketAd
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
+    drop(presence);
     runtime.shut_down().await;
     Ok(())
 }

@@ -27,8 +27,10 @@ impl Clock {
 }
 
 impl Runtime {
+    /// The time in whole milliseconds, so that it comes back from the database the same.
     pub fn now(&self) -> Timestamp {
-        self.0.clock.0.as_ref().map_or_else(Timestamp::now, |fixed| *fixed.borrow())
+        let exact = self.0.clock.0.as_ref().map_or_else(Timestamp::now, |fixed| *fixed.borrow());
+        Timestamp::from_millisecond(exact.as_millisecond()).unwrap_or(exact)
     }
 
     /// The time as the database keeps it.
@@ -41,7 +43,7 @@ impl Runtime {
         if let Some(fixed) = &self.0.clock.0 {
             fixed.subscribe().wait_for(|now| *now >= time).await?;
         }
-        while self.now() < time {
+        while self.0.clock.0.is_none() && Timestamp::now() < time {
             anyy_host::timer::wait_until(time.try_into()?).await?;
         }
         Ok(())

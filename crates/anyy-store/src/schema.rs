@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 
 /// The step from each format to the next, starting from an empty file. A released step never changes.
 const MIGRATIONS: &[&str] = &[concat!(
@@ -25,6 +26,8 @@ pub const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 pub(crate) fn prepare(connection: &mut Connection, path: &Path) -> Result<()> {
     let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    // Closing would otherwise move a newer version's log into its file.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, found > FORMAT)?;
     ensure!(
         found <= FORMAT,
         "it has format {found}, and this version of Anyy reads up to {FORMAT}. Upgrade Anyy; the file was not changed"

@@ -227,7 +227,10 @@ impl Agent {
         if let Some(pid) = self.gateway_pid() {
             let _ = rustix::process::kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal);
             let began = Instant::now();
-            while self.gateway_pid() == Some(pid) && began.elapsed() < PATIENCE {
+            let is_owned = || {
+                fs::File::open(self.profile().join("gateway.lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+            };
+            while self.gateway_pid().map_or_else(is_owned, |found| found == pid) && began.elapsed() < PATIENCE {
                 std::thread::sleep(Duration::from_millis(2));
             }
         }
