@@ -136,6 +136,7 @@ impl Runtime {
         {
             tracing::warn!("while stopping: {error:#}");
         }
+        self.store().checkpoint().unwrap_or_else(|error| tracing::warn!("while stopping: {error:#}"));
     }
 }
 

@@ -73,6 +73,11 @@ impl Store {
         Self::open(path)
     }
 
+    /// Moves the write-ahead log into the database, so that the next start need not read it through.
+    pub fn checkpoint(&self) -> Result<()> {
+        Ok(self.writer.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
     /// Fails if SQLite finds the file damaged. Blocks.
     pub fn check_integrity(&self) -> Result<()> {
         let verdict = self.read(|db| db.value::<String>("PRAGMA quick_check(1)", []))?.unwrap_or_default();
