@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -94,6 +95,24 @@ class Anyy:
             return reply["result"]
 
         return rpc
+
+    @contextlib.contextmanager
+    def mcp(self, command: Sequence[str]) -> Iterator[Callable[[str, Json], Json]]:
+        """A function that calls the tools of the MCP server that `command` starts."""
+        with subprocess.Popen(command, cwd=self.work, env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              text=True) as server:
+            ids = count(1)
+
+            def request(method: str, params: Json) -> Json:
+                assert server.stdout
+                message = {"jsonrpc": "2.0", "id": next(ids), "method": method, "params": params}
+                print(json.dumps(message), file=server.stdin, flush=True)
+                return dict(next(reply for reply in map(json.loads, server.stdout) if "id" in reply)["result"])
+
+            client = {"name": "bench", "version": "1"}
+            request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
+            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=server.stdin, flush=True)
+            yield lambda name, arguments: request("tools/call", {"name": name, "arguments": arguments})
 
     def memory_mib(self, field: str = "VmHWM") -> float:
         """The gateway's peak memory, or with `VmRSS` what it holds now."""

@@ -30,6 +30,6 @@ agents=(
 } >"$dir/results.jsonl"
 python3 bench/report.py "$dir/results.jsonl" --chart "$dir/performance.svg"
 
-for area in AREAS; do
+for area in load surfaces files shell personal mcp channels connectors dashboard; do
   python3 "bench/$area.py" --anyy "$anyy"
 done
