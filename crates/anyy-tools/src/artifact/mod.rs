@@ -54,6 +54,7 @@ struct InspectArgs {
     offset: Option<i64>,
     /// Lines
     limit: Option<usize>,
+    /// Only to resume a cut line
     column: Option<u64>,
     encoding: Option<String>,
 }

@@ -65,7 +65,9 @@ pub struct Form {
 impl Form {
     /// What a byte order mark at the start of `head` says, or else `label`, or else UTF-8.
     pub fn of(head: &[u8], label: Option<&str>) -> Result<Self> {
-        let (encoding, mark) = match (Encoding::for_bom(head), label.filter(|label| !label.is_empty())) {
+        // On the web, `ascii` is a name for Windows-1252. A model that says it means nothing special.
+        let label = label.filter(|label| !["", "auto", "ascii", "us-ascii"].contains(&&*label.to_ascii_lowercase()));
+        let (encoding, mark) = match (Encoding::for_bom(head), label) {
             (Some(marked), _) => marked,
             (None, None) => (UTF_8, 0),
             (None, Some(label)) => {

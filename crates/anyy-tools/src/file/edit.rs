@@ -176,8 +176,7 @@ impl Edit {
         let text = form.decode(bytes);
         let (Change::Whole(new) | Change::Part { new, .. }) = &self.change;
         marks::refuse_copies(new, &text)?;
-        let is_unknown_encoding =
-            || self.encoding.is_none() && !form.is_binary(bytes) && str::from_utf8(&text).is_err();
+        let is_unknown_encoding = || form.is_utf8() && !form.is_binary(bytes) && str::from_utf8(&text).is_err();
         if !new.is_ascii() && is_unknown_encoding() {
             bail!("it is not UTF-8, so give its `encoding`, such as latin1, gbk or sjis");
         }

@@ -31,6 +31,7 @@ pub struct Args {
     offset: Option<i64>,
     /// Lines
     limit: Option<usize>,
+    /// Only to resume a cut line
     column: Option<u64>,
     encoding: Option<String>,
 }
@@ -62,7 +63,7 @@ pub fn window(call: &Call, offset: Option<i64>, limit: Option<usize>, column: Op
     let budget = call.visible_chars();
     Ok(Window {
         line: offset.unwrap_or(1),
-        column: column.unwrap_or(0),
+        column: column.unwrap_or(1).saturating_sub(1),
         lines: limit.unwrap_or(usize::MAX),
         chars: budget - NOTE_CHARS.min(budget / 2),
     })
@@ -96,7 +97,7 @@ fn render(Page { mut text, first, next, has_invalid_bytes }: Page) -> String {
     }
     let more = next.map(|next| match next {
         Next { line, column: 0 } => format!("lines {first} to {}; go on with offset={line}", line - 1),
-        Next { line, column } => format!("the line is cut here; go on with offset={line} column={column}"),
+        Next { line, column } => format!("the line is cut here; go on with offset={line} column={}", column + 1),
     });
     let invalid = has_invalid_bytes.then(|| "not UTF-8; give an `encoding` such as latin1, gbk or sjis".to_owned());
     more.into_iter().chain(invalid).for_each(|note| marks::add_note(&mut text, note));

@@ -67,6 +67,16 @@ fn offset_and_limit_choose_lines() {
 }
 
 #[test]
+fn arguments_that_a_model_fills_in_needlessly_change_nothing() {
+    let agent = Agent::new("");
+    agent.write("a.txt", "thé\n");
+    for (start, encoding) in [(0, ""), (1, "utf-8"), (1, "ASCII"), (1, "auto")] {
+        let arguments = json!({"path": "a.txt", "offset": start, "column": start, "encoding": encoding});
+        assert_eq!(agent.call_ok("read_file", arguments), "thé\n");
+    }
+}
+
+#[test]
 fn what_cannot_be_read_says_why() {
     let agent = Agent::new("");
     agent.write("report.txt", "");
