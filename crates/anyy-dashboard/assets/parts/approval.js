@@ -16,6 +16,17 @@ const ACCESS = {
 };
 
 /**
+ * Resolves once the answer is recorded. The method itself returns only when the turn is over.
+ * @param {object} answer
+ */
+function decide(answer) {
+  return new Promise((resolve, reject) => {
+    const onEvent = (/** @type {AgentEvent} */ event) => event.type === "approval_decided" && resolve(null);
+    call("approvals.decide", answer, onEvent).then(resolve, reject);
+  });
+}
+
+/**
  * Its owner removes it on the `approval_decided` event, wherever the answer came from.
  * @param {Approval} approval
  * @param {string} [shownSession] The session that is already in view.
@@ -56,7 +67,7 @@ function effects({ plan, reason }) {
 
 /** @param {Approval} approval */
 function decisions({ id, grant }) {
-  const approve = (/** @type {string} */ scope) => () => call("approvals.decide", { id, decision: "approve", scope });
+  const approve = (/** @type {string} */ scope) => () => decide({ id, decision: "approve", scope });
   const deny = () => {
     const why = field(
       "What should it do instead?",
@@ -64,7 +75,7 @@ function decisions({ id, grant }) {
       "Optional. The model is told.",
     );
     dialog({ title: "Deny this request", action: "Deny", style: "danger" }, why, ({ text }) =>
-      call("approvals.decide", { id, decision: "deny", text: text || null }),
+      decide({ id, decision: "deny", text: text || null }),
     );
   };
   return h(
@@ -91,7 +102,7 @@ function decisions({ id, grant }) {
  * @param {Question} question
  */
 function answers(id, { choices }) {
-  const answer = (/** @type {string} */ text) => call("approvals.decide", { id, decision: "answer", text });
+  const answer = (/** @type {string} */ text) => decide({ id, decision: "answer", text });
   const own = h("input", { name: "text", required: true, placeholder: "Your answer", "aria-label": "Your answer" });
   return h(
     "footer",

@@ -57,6 +57,11 @@ fn a_conversation_moves_between_the_terminal_and_the_browser() {
     agent.run(&["--session", &id, "Another one"]);
     browser.see(".bubble", "Another one").click(".approval button", "Stork");
     assert_has(&agent.model().wait_for(5)[4].last_tool_result(), &["Stork"]);
+
+    agent.model().play([Step::call("clarify", json!({ "question": "And a fish?" }))]);
+    say(&browser, "One more");
+    browser.see(".approval", "And a fish?").fill(".approval input", "Pike").press("Enter");
+    assert_has(&agent.model().wait_for(7)[6].last_tool_result(), &["Pike"]);
     browser.assert_clean();
 }
 

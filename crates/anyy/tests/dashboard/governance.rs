@@ -1,6 +1,6 @@
 //! Limits, approvals and undo, from the browser.
 
-use anyy_testkit::{Agent, Step, assert_has, wait_until};
+use anyy_testkit::{Agent, Gate, Step, assert_has, wait_until};
 use serde_json::json;
 
 use crate::browser::Browser;
@@ -97,13 +97,17 @@ fn a_denial_carries_its_reason_and_a_grant_can_be_revoked() {
         agent.run(&["write"]).expect(3);
     };
     ask("a.txt");
+    let gate = Gate::new();
+    agent.model().play([Step::text("As you wish.").after(&gate)]);
     let browser = Browser::signed_in(&agent);
     browser.see(".toast", "Waiting for you").click(".toast a", "Review").see_no(".toast", "");
     browser.click("button", "Deny").fill("textarea", "Use b.txt").click("button", "Deny");
     assert_has(&agent.model().wait_for(2)[1].last_tool_result(), &["Use b.txt"]);
     assert!(!agent.exists("a.txt"));
 
-    browser.see_no("dialog", "");
+    // The dialog does not wait for the rest of the turn.
+    browser.see(".empty", "Nothing is waiting");
+    gate.open();
     ask("b.txt");
     browser.see(".approval", "b.txt").click("button", "Always in this workspace").see("button", "Revoke");
     wait_until("the file is written", || agent.exists("b.txt"));
