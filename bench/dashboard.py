@@ -57,7 +57,8 @@ def pages() -> dict[str, list[tuple[str, Json]]]:
     return {
         "chat": [("sessions.list", {"limit": 3})],
         "chat/s_1": [("sessions.get", {"id": "s_1"}), ("sessions.messages", {"id": "s_1"}),
-                     ("approvals.list", {"session_id": "s_1"}), ("dashboard.markdown", {"texts": ["**a** b " * 40] * 5})],
+                     ("approvals.list", {"session_id": "s_1"}),
+                     ("dashboard.markdown", {"texts": ["**a** b " * 40] * 5})],
         "approvals": [("approvals.list", {}), ("grants.list", {})],
         "changes": [("plans.list", {})],
         "sessions": [("sessions.list", {})],

@@ -5,4 +5,5 @@ mod browser;
 mod chat;
 mod governance;
 mod http;
+mod markdown;
 mod pages;

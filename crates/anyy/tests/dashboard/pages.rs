@@ -110,11 +110,15 @@ fn an_automation_is_made_run_and_counted() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn faults_of_servers_and_of_the_configuration_are_shown() {
-    let agent = Agent::new("mcp: {servers: {docs: {command: no-such-server, include: [search]}}}");
+fn faults_of_servers_channels_and_the_configuration_are_shown() {
+    let agent = Agent::new(
+        "mcp: {servers: {docs: {command: no-such-server, include: [search]}}}\n\
+         channels: {home: {platform: webhook, secret_env: HOME_SECRET, listen: '127.0.0.1:0'}}",
+    );
     let browser = Browser::signed_in(&agent);
     browser.click("nav a", "Connections").see(".row", "docs").click("button", "Check servers now");
     browser.see(".badge", "down").see(".row", "no-such-server");
+    browser.see(".badge", "misconfigured").click("summary", "webhook").see(".callout.bad", "HOME_SECRET");
     agent.configure("limitz: {}");
     browser.open("tools").see(".banner", "limitz").assert_clean();
     agent.stop_gateway();
