@@ -6,6 +6,8 @@ use anyy_store::{Json, Query};
 use rusqlite::{Connection, params};
 use serde_json::Value;
 
+use crate::Session;
+
 /// A message on its way into the history.
 pub(crate) struct Entry {
     pub role: &'static str,
@@ -29,6 +31,23 @@ impl Entry {
             params![session_id, self.role, text, Json(&self.message), self.meta.as_ref().map(Json), now],
         )?;
         Ok(Stored { id: tx.last_insert_rowid(), message: self.message })
+    }
+}
+
+impl Session {
+    /// Adds a message that was written elsewhere, at that time. No turn may be under way in the session.
+    pub fn append(tx: &Connection, id: &str, message: Message, meta: Option<Value>, at: i64) -> Result<()> {
+        let role = match message {
+            Message::User(_) => "user",
+            Message::Assistant(_) => "assistant",
+            Message::Tool(_) => "tool",
+        };
+        Entry { role, text: None, message, meta }.insert(tx, id, at).map(drop)
+    }
+
+    /// Like [`Session::append`], for what neither the user nor the model wrote.
+    pub fn append_note(tx: &Connection, id: &str, text: &str, at: i64) -> Result<()> {
+        Entry::note(text).insert(tx, id, at).map(drop)
     }
 }
 

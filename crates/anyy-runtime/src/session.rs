@@ -103,6 +103,18 @@ impl Session {
         Ok(())
     }
 
+    /// Like [`Runtime::delete_session`], inside a transaction.
+    pub fn delete(tx: &Connection, id: &str) -> Result<()> {
+        Self::load(tx, id)?;
+        let busy = "SELECT 1 FROM turns WHERE session_id = ?1
+                        UNION ALL SELECT 1 FROM children WHERE parent_id = ?1 AND status = 'running'";
+        if tx.any(busy, [id])? {
+            return Err(invalid(format!("session {id} is working or waiting for an answer. Stop it first")));
+        }
+        tx.run("DELETE FROM grants WHERE holder = 'session:' || ?", [id])?;
+        tx.run("DELETE FROM sessions WHERE id = ?", [id]).map(drop)
+    }
+
     /// The directory from which the shell's commands start.
     pub fn directory(&self) -> &std::path::Path {
         self.cwd.as_ref().unwrap_or(&self.workspace)
@@ -226,15 +238,6 @@ impl Runtime {
 
     /// Deletes a session with its messages and children, unless a turn is under way in it.
     pub fn delete_session(&self, id: &str) -> Result<()> {
-        self.store().write(|tx| {
-            Session::load(tx, id)?;
-            let busy = "SELECT 1 FROM turns WHERE session_id = ?1
-                        UNION ALL SELECT 1 FROM children WHERE parent_id = ?1 AND status = 'running'";
-            if tx.any(busy, [id])? {
-                return Err(invalid(format!("session {id} is working or waiting for an answer. Stop it first")));
-            }
-            tx.run("DELETE FROM grants WHERE holder = 'session:' || ?", [id])?;
-            tx.run("DELETE FROM sessions WHERE id = ?", [id]).map(drop)
-        })
+        self.store().write(|tx| Session::delete(tx, id))
     }
 }
