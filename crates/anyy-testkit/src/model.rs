@@ -45,6 +45,7 @@ struct State {
     routes: HashMap<String, Responder>,
     log: Vec<Request>,
     connections: Vec<TcpStream>,
+    lenient: bool,
     stopped: bool,
 }
 
@@ -94,6 +95,11 @@ impl Model {
     pub fn respond_with(&self, responder: impl Fn(&Request) -> Step + Send + Sync + 'static) -> &Self {
         self.shared.lock().responder = Some(Arc::new(responder));
         self
+    }
+
+    /// Whether to take histories that strict providers refuse, as other agents send them.
+    pub fn set_lenient(&self, lenient: bool) {
+        self.shared.lock().lenient = lenient;
     }
 
     /// Serves another path, such as a list of models. Such requests take no step and are not logged.
@@ -188,7 +194,9 @@ impl Shared {
         } else {
             state.log.push(request.clone());
             self.arrived.notify_all();
-            if let Err(flaw) = request.check() {
+            if !state.lenient
+                && let Err(flaw) = request.check()
+            {
                 return (Step::error(400, &format!("malformed request: {flaw}")), number);
             }
             if let Some(step) = state.script.pop_front() {
