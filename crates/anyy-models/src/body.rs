@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{BufMut, Bytes, BytesMut};
-use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use crate::transcript::Withheld;
@@ -222,7 +221,7 @@ fn append(out: &mut BytesMut, items: Vec<Value>) {
 
 /// Servers parse the arguments of past calls, and would refuse every later request over one that is not an object.
 fn legal_arguments(arguments: &str) -> Cow<'_, str> {
-    if arguments.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(arguments).is_ok() {
+    if serde_json::from_str::<Map<String, Value>>(arguments).is_ok() {
         return arguments.into();
     }
     json!({"invalid_json": anyy_text::ellipsis(arguments, 500)}).to_string().into()

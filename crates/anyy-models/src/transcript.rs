@@ -116,7 +116,11 @@ impl Message {
     /// About how much of the context it takes.
     pub fn estimated_tokens(&self) -> u64 {
         let calls = if let Self::Assistant(said) = self { said.calls.as_slice() } else { &[] };
-        let calls: u64 = calls.iter().map(|call| MESSAGE_TOKENS + estimate_tokens(&call.arguments)).sum();
+        let calls: u64 = calls
+            .iter()
+            .filter(|call| !call.cut_off)
+            .map(|call| MESSAGE_TOKENS + estimate_tokens(&call.arguments))
+            .sum();
         MESSAGE_TOKENS + estimate_tokens(self.text()) + IMAGE_TOKENS * self.images().len() as u64 + calls
     }
 }
