@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
-import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from harness import Anyy, arguments, median_ms, scratch, table
+from harness import arguments, median_ms, scratch, table
 from scripted_model import Json
 
 # Answers at once, so that all the time beyond a direct call is Anyy's.
@@ -32,27 +29,9 @@ for request in map(json.loads, sys.stdin):
 TEXT = {"text": "hello"}
 
 
-@contextlib.contextmanager
-def caller(anyy: Anyy, command: list[str]) -> Iterator[Callable[[], None]]:
-    """A function that calls `echo_0` of the server that `command` starts."""
-    with subprocess.Popen(command, cwd=anyy.work, env=anyy.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          text=True) as server:
-        ids = count(1)
-
-        def request(method: str, params: Json) -> Json:
-            assert server.stdout
-            message = {"jsonrpc": "2.0", "id": next(ids), "method": method, "params": params}
-            print(json.dumps(message), file=server.stdin, flush=True)
-            return dict(json.loads(server.stdout.readline())["result"])
-
-        def call() -> None:
-            result = request("tools/call", {"name": "echo_0", "arguments": TEXT})
-            assert result["content"][0]["text"] == "hello", result
-
-        client = {"name": "bench", "version": "1"}
-        request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
-        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=server.stdin, flush=True)
-        yield call
+def echo(call: Callable[[str, Json], Json]) -> None:
+    result = call("echo_0", TEXT)
+    assert result["content"][0]["text"] == "hello", result
 
 
 def measure(program: Path, tools: int, repeat: int) -> list[object]:
@@ -71,8 +50,9 @@ def measure(program: Path, tools: int, repeat: int) -> list[object]:
             rpc("turn.run", text="hi", toolsets=toolsets)
             return len(anyy.model.log[-1].body)
 
-        with caller(anyy, server) as direct, caller(anyy, [str(program), "mcp", "serve", "--proxy", "s"]) as served:
-            alone, client, proxy = (median_ms(call, repeat) for call in (direct, through_client, served))
+        with anyy.mcp(server) as direct, anyy.mcp([str(program), "mcp", "serve", "--proxy", "s"]) as served:
+            alone, proxy = (median_ms(partial(echo, call), repeat) for call in (direct, served))
+            client = median_ms(through_client, repeat)
         return [tools, alone, client - alone, proxy - alone, prompt_bytes("clarify,mcp-s") - prompt_bytes("clarify")]
 
 

@@ -55,8 +55,6 @@ pub struct Config {
     pub terminal: TerminalConfig,
     /// What is kept so that changes can be undone.
     pub undo: UndoConfig,
-    /// Attachments and generated files.
-    pub artifacts: ArtifactsConfig,
     /// Speech to text.
     pub transcription: TranscriptionConfig,
     /// Skills.
@@ -187,7 +185,6 @@ impl Config {
             ("computer_use", self.computer_use.validate()),
             ("terminal", self.terminal.validate()),
             ("undo", self.undo.validate()),
-            ("artifacts", self.artifacts.validate()),
             ("transcription", self.transcription.validate()),
             ("skills", self.skills.validate()),
             ("hosts", self.hosts.validate()),

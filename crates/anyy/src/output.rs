@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
+use anyy_host::spawn::{Command, Environment};
 use anyy_text::{one_line, printable};
 use serde::Serialize;
 use serde_json::Value;
@@ -92,4 +93,12 @@ pub fn ask_secret(question: &str) -> Result<String> {
 /// Asks a question that only "y" or "yes" agrees to.
 pub fn confirm(question: &str) -> Result<bool> {
     Ok(matches!(ask(&format!("{question} (y/N)"), Some(""))?.to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Shows a page in `$BROWSER`, or the system's.
+pub fn open_in_browser(url: &str) -> Result<()> {
+    let environment = Environment::of_this_process().without_secrets(&[], &[]);
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let opener = environment.get("BROWSER").filter(|name| !name.is_empty()).unwrap_or(usual).to_owned();
+    Ok(Command::new(opener, environment).arg(url).detach().map(drop)?)
 }

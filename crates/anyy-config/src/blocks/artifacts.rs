@@ -1,20 +1,9 @@
-//! The `artifacts`, `transcription` and `skills` blocks.
+//! The `transcription` and `skills` blocks.
 
 use serde::Deserialize;
 use url::Url;
 
 use crate::Problem;
-
-/// Attachments and generated files.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ArtifactsConfig {}
-
-impl ArtifactsConfig {
-    pub(crate) fn validate(&self) -> Result<(), Problem> {
-        Ok(())
-    }
-}
 
 /// Speech to text, by an OpenAI-compatible endpoint (`model`) or by a program (`command`).
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -1,4 +1,4 @@
-//! The boundary between the file tools and the machine that holds the files.
+//! Running the file tools' blocking work.
 
 use std::path::{Path, PathBuf};
 
@@ -6,19 +6,17 @@ use anyhow::Result;
 use anyy_host::changes::Vault;
 use anyy_policy::PathClass;
 use anyy_runtime::{Call, blocking};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-/// What a request may use of its machine.
+/// What a request may use.
 pub struct Disk<'a> {
     pub vault: &'a Vault,
     pub is_secret: &'a (dyn Fn(&Path) -> bool + Sync),
     pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
 
-/// Work on files. It and its reply are plain data, so that it can be done in another process.
-pub trait Request: Serialize + DeserializeOwned + Send + 'static {
-    type Reply: Serialize + DeserializeOwned + Send + 'static;
+/// Work on files.
+pub trait Request: Send + 'static {
+    type Reply: Send + 'static;
 
     /// Whether it takes less time than handing it to another thread would.
     fn is_quick(&self) -> bool {
@@ -28,7 +26,7 @@ pub trait Request: Serialize + DeserializeOwned + Send + 'static {
     fn perform(self, disk: &Disk) -> Result<Self::Reply>;
 }
 
-/// Has a request performed where the call's files are.
+/// Performs a request, on a thread of its own unless it is quick.
 pub async fn send<R: Request>(call: &Call, request: R) -> Result<R::Reply> {
     let (vault, settings, stop) = (call.runtime.vault().clone(), call.settings.clone(), call.stop_token());
     let is_quick = request.is_quick();

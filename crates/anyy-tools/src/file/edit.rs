@@ -10,7 +10,7 @@ use anyy_runtime::{Call, Governance, Output, Plan, Spec, Tool, invalid};
 use anyy_text::counted;
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::content::{self, Form};
 use super::disk::{self, Disk, Request};
@@ -87,7 +87,6 @@ impl Tool for Patch {
 }
 
 /// What to do to a file's text.
-#[derive(Serialize, Deserialize)]
 pub enum Change {
     Whole(String),
     Part { old: String, new: String, all: bool },
@@ -134,15 +133,12 @@ pub fn report(mut plan: Plan) -> Result<Output> {
     plan.take_payload()
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Edit {
-    #[serde(with = "anyy_host::changes::raw_path")]
     path: PathBuf,
     change: Change,
     encoding: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Staged {
     set: ChangeSet,
     /// What applying it will have done.

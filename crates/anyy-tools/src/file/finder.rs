@@ -11,7 +11,6 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::overrides::Override;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::RwLock;
-use serde::{Deserialize, Serialize};
 
 use super::marks;
 
@@ -22,7 +21,6 @@ const LEAD_BYTES: usize = 100;
 const LONGEST_LINE: usize = 256 << 20;
 
 /// A line to show. Listing files yields one empty match for each.
-#[derive(Serialize, Deserialize)]
 pub struct Line {
     pub number: u64,
     pub is_match: bool,

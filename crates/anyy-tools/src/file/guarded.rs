@@ -4,9 +4,7 @@ use std::path::Path;
 
 use anyy_policy::{Decision, Descriptor, Facts, Rule, screen};
 use anyy_runtime::Call;
-use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
 pub struct Guarded {
     rules: Vec<Rule>,
     own: Descriptor,

@@ -4,13 +4,12 @@ use std::io::{self, BufRead, Read, Seek, SeekFrom};
 
 use anyhow::{Result, bail};
 use memchr::{memchr_iter, memrchr_iter};
-use serde::{Deserialize, Serialize};
 
 /// How much is scanned at a time.
 pub const CHUNK: usize = 128 << 10;
 
 /// Which part of a file is wanted.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Window {
     /// The first line, counted from 1, or back from -1.
     pub line: i64,
@@ -21,13 +20,12 @@ pub struct Window {
 }
 
 /// Where the next page starts.
-#[derive(Serialize, Deserialize)]
 pub struct Next {
     pub line: i64,
     pub column: u64,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Page {
     /// With CRLF as LF, and U+FFFD for bytes that are not UTF-8.
     pub text: String,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use anyy_runtime::{Call, Governance, Output, Plan, Spec, Tool, invalid};
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::content::{self, Form};
 use super::disk::{self, Disk, Request};
@@ -104,15 +104,12 @@ fn render(Page { mut text, first, next, has_invalid_bytes }: Page) -> String {
     text
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Read {
-    #[serde(with = "anyy_host::changes::raw_path")]
     path: PathBuf,
     window: Window,
     encoding: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
 pub enum Content {
     Text(Page),
     /// All of an image or a document.

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use ignore::overrides::{Override, OverrideBuilder};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::disk::{self, Disk, Request};
 use super::finder::{self, Line};
@@ -100,9 +100,7 @@ fn render(call: &Call, found: &Found, limit: usize) -> String {
     text
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Search {
-    #[serde(with = "anyy_host::changes::raw_path")]
     root: PathBuf,
     pattern: Option<String>,
     glob: Option<String>,
@@ -111,7 +109,6 @@ pub struct Search {
     guarded: Guarded,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Found {
     files: Vec<(String, Vec<Line>)>,
     unreadable: usize,

@@ -1,6 +1,6 @@
 //! `anyy dashboard`: opens the dashboard, signed in.
 
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -28,17 +28,9 @@ pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     output::line(&link)?;
     output::note("The link signs one browser in, within five minutes.");
     if !args.no_open
-        && let Err(error) = open(&link)
+        && let Err(error) = output::open_in_browser(&link)
     {
         output::note(format_args!("No browser could be started ({error}). Open the link yourself."));
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn open(link: &str) -> std::io::Result<()> {
-    let system = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let opener = std::env::var_os("BROWSER").filter(|name| !name.is_empty()).unwrap_or(system.into());
-    let mut command = tokio::process::Command::new(opener);
-    command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.process_group(0).spawn().map(drop)
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use anyy_host::spawn::{Command, Environment};
 use anyy_mcp::Callback;
 use anyy_mcp::api::{FinishLogin, LoginRequest};
 
@@ -21,7 +20,7 @@ pub async fn run(draft: &Draft, opens_browser: bool, context: &Context) -> Resul
     let url: String = client.call("mcp.login", request).await?;
     output::note(format_args!("Log in to {} at:\n\n{url}\n", draft.id));
     output::note("If your browser is on another machine, paste here the address that it ends on.");
-    if opens_browser && let Err(error) = open(&url) {
+    if opens_browser && let Err(error) = output::open_in_browser(&url) {
         output::note(format_args!("Open it yourself: {error}"));
     }
     let callback = tokio::select! {
@@ -30,13 +29,6 @@ pub async fn run(draft: &Draft, opens_browser: bool, context: &Context) -> Resul
     };
     client.call::<()>("mcp.finish_login", FinishLogin { id: draft.id.clone(), callback }).await?;
     output::line(format_args!("Logged in to {}.", draft.id))
-}
-
-fn open(url: &str) -> Result<()> {
-    let environment = Environment::of_this_process().without_secrets(&[], &[]);
-    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let opener = environment.get("BROWSER").filter(|name| !name.is_empty()).unwrap_or(usual).to_owned();
-    Ok(Command::new(opener, environment).arg(url).detach().map(drop)?)
 }
 
 /// Reads only once a line is there. A read that was left waiting would swallow the answer to the next question.
