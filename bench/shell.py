@@ -72,7 +72,7 @@ def flood(program: Path, megabytes: int) -> list[object]:
 
 def main() -> None:
     options = arguments(__doc__).parse_args()
-    sizes, repeat = ((100,), 20) if options.quick else ((100, 10_000, 50_000), 300)
+    sizes, repeat = ((100,), 20) if options.quick else ((100, 10_000), 300)
     header = ["Files", "Bare `bash -c`, ms", "Whole `bash` call, ms", "Less an empty call, ms", "Times bare",
               "Rehearsed edit, ms", "Checkpoint, ms", "`git status`, ms"]
     table(header, (measure(options.anyy, files, repeat) for files in sizes))

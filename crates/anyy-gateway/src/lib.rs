@@ -1,6 +1,7 @@
 //! The process that owns a profile: RPC and wiring.
 
 mod backup;
+pub mod host;
 mod log;
 mod openai;
 mod ownership;

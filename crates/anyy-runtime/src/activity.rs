@@ -45,6 +45,10 @@ impl Runtime {
         *self.0.activity.busy.borrow()
     }
 
+    pub(crate) fn watch_busy(&self) -> watch::Receiver<usize> {
+        self.0.activity.busy.subscribe()
+    }
+
     /// Resolves once there has been no hold for `period`.
     pub async fn idle_for(&self, period: Duration) {
         let mut holds = self.0.activity.holds.subscribe();

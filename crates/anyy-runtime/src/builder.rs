@@ -78,6 +78,7 @@ impl Builder {
         let mut builder = Self::default();
         crate::rpc::install(&mut builder);
         crate::plans::install(&mut builder);
+        crate::hosts::install(&mut builder);
         crate::chores::install(&mut builder);
         builder
     }

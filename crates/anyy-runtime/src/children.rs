@@ -139,6 +139,10 @@ impl Call {
             let inherited: ToolsetList =
                 self.toolsets().iter().filter(|name| depth < limits.child_depth || *name != TOOLSET).collect();
             let start = |spec: ChildSpec| {
+                if let Some(name) = &spec.host {
+                    anyhow::ensure!(parent.audience == crate::Audience::Owner, "a shared chat cannot choose a host");
+                    crate::hosts::find(&self.settings.config, name)?;
+                }
                 let child = Session {
                     id: new_id("s"),
                     title: anyy_text::one_line(&spec.goal, 80),

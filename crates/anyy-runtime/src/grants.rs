@@ -9,20 +9,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::rpc::NoParams;
-use crate::session::lineage;
 use crate::{Audience, Runtime, Session, invalid};
 
 /// Who keeps a grant that is given in `session`. A child's goes to its root, so it never has one that its parent
-/// lacks. An automation's goes to its job, and a shared chat's stays in that chat.
+/// lacks. An automation's goes to its job, and a shared chat's stays in that chat. None crosses to another host.
 fn holder(db: &Connection, session: &Session, span: GrantSpan) -> Result<String> {
+    let root = crate::hosts::anchor(db, session)?;
     Ok(match (&session.job, span) {
-        (Some(job), GrantSpan::Workspace) => format!("job:{job}"),
+        (Some(job), GrantSpan::Workspace) if root.parent_id.is_none() => format!("job:{job}"),
         (None, GrantSpan::Workspace) if session.audience == Audience::Owner => {
             let host = session.host.as_ref().map(|host| format!("{host}:")).unwrap_or_default();
             format!("workspace:{host}{}", session.workspace.display())
         }
-        _ if session.parent_id.is_none() => format!("session:{}", session.id),
-        _ => format!("session:{}", lineage(db, &session.id)?.pop().unwrap_or_default()),
+        _ => format!("session:{}", root.id),
     })
 }
 

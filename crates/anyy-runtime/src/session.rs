@@ -222,6 +222,7 @@ impl Runtime {
             id => id,
         };
         let Some(id) = id else {
+            choice.host.iter().try_for_each(|name| self.check_host(name))?;
             let session = Session { model: choice.model.clone(), host: choice.host.clone(), ..draft()? };
             session.insert(tx)?;
             return Ok(session);

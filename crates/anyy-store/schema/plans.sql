@@ -3,6 +3,7 @@ CREATE TABLE plans (
     seq INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     workspace TEXT NOT NULL,
+    host TEXT,                     -- where it was applied, if not here; that machine keeps what undo needs
     session_id TEXT,
     call_id TEXT,
     tool TEXT NOT NULL,

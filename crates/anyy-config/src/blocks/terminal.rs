@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 
@@ -10,7 +10,7 @@ use crate::Problem;
 const LONGEST_REHEARSAL_MS: u64 = 600_000;
 
 /// Shell commands.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TerminalConfig {
     /// Variables that commands get although they look like secrets, from the user's environment or from `.env`.

@@ -1,11 +1,11 @@
 //! The `undo` block.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 
 /// What is kept so that changes can be undone.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UndoConfig {
     /// The disk budget. The oldest plans expire first, and one checkpoint takes at most half of it.

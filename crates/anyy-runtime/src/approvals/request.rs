@@ -27,27 +27,23 @@ impl Prepared {
     pub async fn view(&self) -> Result<PlanView> {
         let (call, plan) = (&self.call, &self.plan);
         let mask = |text: &String| call.settings.masker().mask(text).into_owned();
-        let changes = match plan.changes.clone() {
-            Some(set) => {
+        let mut changes = match (plan.changes.clone(), &plan.site) {
+            (_, Some(site)) => site.preview.clone(),
+            (Some(set), None) => {
                 let (runtime, settings, session) = (call.runtime.clone(), call.settings.clone(), call.session.clone());
                 Some(blocking(move || Ok(plans::preview(&runtime, &settings, &session, &set))).await?)
             }
-            None => None,
+            (None, None) => None,
         };
         let mut forecast = plan.forecast.clone();
-        forecast.iter_mut().flat_map(|preview| &mut preview.files).for_each(|file| file.diff = mask(&file.diff));
+        let previews = forecast.iter_mut().chain(&mut changes);
+        previews.flat_map(|preview| &mut preview.files).for_each(|file| file.diff = mask(&file.diff));
         let mut details: Vec<_> = plan.details.iter().map(|(label, value)| (label.clone(), mask(value))).collect();
         if details.is_empty() && changes.is_none() && plan.facts.command.is_none() && plan.question.is_none() {
             // Nothing else shows what the call does, so none of its arguments may be left out.
             details.push(("Arguments".to_owned(), mask(&self.arguments.to_string())));
         }
-        details.extend(
-            call.session
-                .host
-                .clone()
-                .filter(|_| !plan.facts.paths.is_empty() || plan.facts.command.is_some())
-                .map(|host| ("Host".to_owned(), host)),
-        );
+        details.extend(call.session.host.clone().filter(|_| plan.site.is_some()).map(|host| ("Host".to_owned(), host)));
         let runs = plan.facts.command.is_some() && !plan.facts.rehearsed;
         let undo = match &changes {
             Some(_) => "yes, with `anyy undo`",

@@ -42,6 +42,9 @@ impl Call {
 
     /// The access that rules and grants already give the plan's command, so that it can start once, unprobed.
     pub fn preauthorised(&self, plan: &Plan) -> Result<Option<Access>> {
+        if let Some(given) = self.given {
+            return Ok(Some(given).filter(|&given| given >= plan.facts.access));
+        }
         let (tool, rules) = (governing(self, plan), &self.settings.config.tool_governance.rules);
         Ok(anyy_policy::preauthorised(&tool, &facts_of(self, plan), rules, &self.grants()?))
     }
@@ -63,6 +66,9 @@ fn facts_of(call: &Call, plan: &Plan) -> Facts {
     let mut facts = plan.facts.clone();
     facts.workspace = call.session.workspace.clone();
     facts.home = call.settings.home().map(Path::to_owned);
+    if let Some(site) = &plan.site {
+        (facts.workspace, facts.home) = (site.workspace.clone(), site.home.clone());
+    }
     facts.grants_suspended = call.scope.grants_are_suspended();
     facts.hosts.extend(plan.urls.iter().map(|url| outside::host_of(url)));
     facts.hosts.sort();
@@ -95,7 +101,9 @@ fn objection(call: &Call, governing: &Descriptor, facts: &Facts) -> Option<Verdi
 pub(super) async fn decide(prepared: &mut Prepared) -> Result<Ruling> {
     let Prepared { call, plan, .. } = &*prepared;
     let (tool, mut facts) = (governing(call, plan), facts_of(call, plan));
-    protect_paths(call, plan, &mut facts)?;
+    if plan.site.is_none() {
+        protect_paths(call, plan, &mut facts)?;
+    }
     // Leave to write a file is leave to make its directories. Deny and ask rules on those also catch the file.
     facts.paths.retain(|path| !plan.changes.as_ref().is_some_and(|changes| changes.creates_parent(path)));
     if !call.is_by_hand() && !plan.urls.is_empty() {
@@ -158,6 +166,14 @@ fn word_for(by: AllowedBy) -> &'static str {
         AllowedBy::Rule => "rule",
         AllowedBy::Grant => "grant",
     }
+}
+
+/// On a host: writes into the plan what [`protect_paths`] finds there, since the gateway cannot look.
+pub(crate) fn protect(call: &Call, plan: &mut Plan) -> Result<()> {
+    let mut facts = facts_of(call, plan);
+    protect_paths(call, plan, &mut facts)?;
+    (plan.facts.raised_risk, plan.facts.needs_person) = (facts.raised_risk, facts.needs_person);
+    Ok(())
 }
 
 /// Asks for a person if the call reads a secret or changes a protected file, and refuses a broken `config.yaml`.

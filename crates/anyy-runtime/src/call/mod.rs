@@ -13,9 +13,9 @@ use anyhow::Result;
 use anyy_models::ToolCall;
 use anyy_policy::{Risk, Source, Status};
 use anyy_protocol::EventKind;
-pub(crate) use decision::{Ask, Ruling};
+pub(crate) use decision::{Ask, Ruling, protect};
 pub(crate) use outcome::{Outcome, Trace};
-pub(crate) use results::expire as expire_results;
+pub(crate) use results::{directories as result_directories, expire as expire_results};
 pub(crate) use scope::Scope;
 use serde_json::Value;
 
@@ -132,6 +132,7 @@ impl Scope {
             invocation = entry.tool.invoke(&mut arguments)?;
         }
         let call = Call::new(self, id, entry.descriptor.clone(), announced);
+        let invocation = crate::hosts::route(&call, &arguments, invocation);
         let (plan, entry, spent) = (Plan::default(), entry.clone(), Duration::ZERO);
         Ok(Box::new(Prepared { call, arguments, plan, entry, invocation, spent }))
     }
@@ -139,7 +140,7 @@ impl Scope {
 
 impl Prepared {
     async fn work_out(&mut self) -> Result<Ruling, Output> {
-        let outline = crate::error::contain(async { self.invocation.outline(&self.call) }).await?;
+        let outline = crate::error::contain(self.invocation.outline(&self.call)).await?;
         if let Some(denial) = decision::screen(&mut self.call, &outline) {
             self.plan = outline;
             return Ok(denial);
@@ -159,7 +160,8 @@ impl Prepared {
         let (started, mut trace) = (Instant::now(), self.trace(Some(by)));
         let Self { call, plan, entry, invocation, .. } = *self;
         call.announced.store(true, std::sync::atomic::Ordering::Relaxed);
-        let applied = match &plan.changes {
+        let winds_down = entry.tool.spec().winds_down || plan.site.is_some();
+        let applied = match plan.changes.as_ref().filter(|_| plan.site.is_none()) {
             Some(_) if call.scope.stop.is_cancelled() => Err(stopped(&call, Status::Cancelled, None)),
             Some(changes) => {
                 plans::apply(&call, &trace.summary, changes).await.map(|()| !changes.is_empty()).map_err(Into::into)
@@ -173,7 +175,7 @@ impl Prepared {
                 let result = crate::error::contain(invocation.run(&call, plan)).await;
                 result.unwrap_or_else(Into::into).meta("plan_id", call.plan_id.clone())
             }
-            Ok(false) => match call.bounded(entry.tool.spec().winds_down, invocation.run(&call, plan)).await {
+            Ok(false) => match call.bounded(winds_down, invocation.run(&call, plan)).await {
                 Bounded::Finished(result) => result.unwrap_or_else(Into::into),
                 Bounded::Stopped(status, partial) => stopped(&call, status, partial),
             },

@@ -41,7 +41,7 @@ fn create(runtime: &Runtime, settings: &Settings) -> Result<(PathBuf, File)> {
 }
 
 /// The directory to use, then the one that serves when that is a link or someone else's.
-fn directories(runtime: &Runtime, settings: &Settings) -> [PathBuf; 2] {
+pub(crate) fn directories(runtime: &Runtime, settings: &Settings) -> [PathBuf; 2] {
     let wanted = runtime.profile().resolve(settings.secrets.get(VARIABLE).unwrap_or(USUAL));
     // Without a final slash, which would make the system follow a link.
     [wanted.components().collect(), runtime.profile().dir().join("results")]

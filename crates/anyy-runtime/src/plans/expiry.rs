@@ -14,6 +14,10 @@ use crate::Runtime;
 #[derive(Default)]
 struct Growth(AtomicU64);
 
+/// On a host: staged content that a gateway may yet approve, with its sizes.
+#[derive(Default)]
+pub(crate) struct Awaited(pub parking_lot::Mutex<HashMap<Hash, u64>>);
+
 /// Notes a new plan's size. A tenth of the budget does not wait for the hourly chore.
 pub(super) fn account(runtime: &Runtime, bytes: u64) {
     let grown = runtime.state::<Growth>().0.fetch_add(bytes, Ordering::Relaxed) + bytes;
@@ -43,11 +47,13 @@ pub(super) fn expire(runtime: &Runtime) -> Result<()> {
         )?;
         expired.iter().try_for_each(|id| tx.run("DELETE FROM plan_contents WHERE plan_id = ?", [id]).map(drop))
     })?;
-    runtime.vault().collect(budget, || runtime.store().scan(wanted)).map(drop)
+    let elsewhere = runtime.state::<Awaited>();
+    let wanted = || Ok(runtime.store().scan(wanted)?.into_iter().chain(elsewhere.0.lock().clone()).collect());
+    runtime.vault().collect(budget, wanted).map(drop)
 }
 
-/// The content that undoing a plan would restore, and that a waiting approval would apply.
-fn wanted(db: &Connection) -> Result<HashMap<Hash, u64>> {
+/// The content that waiting approvals would apply.
+pub(crate) fn awaited(db: &Connection) -> Result<HashMap<Hash, u64>> {
     let mut wanted = HashMap::new();
     let staged = "SELECT node.value ->> 'hash', node.value ->> 'size' FROM approvals, json_tree(replay) AS node
                   WHERE stage != 'settled' AND node.key = 'file' AND node.type = 'object'";
@@ -58,6 +64,12 @@ fn wanted(db: &Connection) -> Result<HashMap<Hash, u64>> {
         }
         Ok(())
     })?;
+    Ok(wanted)
+}
+
+/// That, and the content that undoing a plan would restore.
+fn wanted(db: &Connection) -> Result<HashMap<Hash, u64>> {
+    let mut wanted = awaited(db)?;
     let plans =
         "SELECT changes, status = 'applying' FROM plans JOIN plan_contents ON plan_id = id WHERE status != 'undone'";
     db.all(plans, [], |row| {

@@ -3,6 +3,7 @@
 //! A plan's row is written as `applying` before the vault touches a file, and becomes `applied` after the vault has
 //! finished. After a crash, the vault's journal says which way each `applying` row goes.
 
+mod copy;
 mod expiry;
 mod record;
 mod run;
@@ -16,9 +17,12 @@ use anyhow::{Result, anyhow};
 use anyy_host::changes::{ApplyError, ChangeSet, Outcome, Preview};
 use anyy_policy::PathClass;
 use anyy_store::Query;
+pub(crate) use copy::{PlanCopy, copies_since};
+pub(crate) use expiry::{Awaited, awaited};
 use record::Record;
 pub use run::{Recorded, Recorder};
 use rusqlite::Connection;
+pub(crate) use undo::undo_by_id;
 
 use crate::{Builder, Call, Notice, Runtime, Session, Settings, blocking};
 

@@ -6,11 +6,13 @@ use anyhow::{Context, Result};
 use anyy_host::changes::{ChangeSet, Preview, Uncovered};
 use anyy_store::{Json, Query};
 use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{Call, Input, Runtime};
 
 /// Who changed files, and why.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Record {
     pub id: String,
     pub workspace: PathBuf,
@@ -43,19 +45,29 @@ impl Record {
         preview: &Preview,
         uncovered: &[Uncovered],
     ) -> Result<u64> {
+        runtime.store().write_durably(|tx| self.insert_in(runtime, tx, status, set, preview, uncovered))
+    }
+
+    pub fn insert_in(
+        &self,
+        runtime: &Runtime,
+        tx: &Connection,
+        status: &str,
+        set: &ChangeSet,
+        preview: &Preview,
+        uncovered: &[Uncovered],
+    ) -> Result<u64> {
         let (changes, shown) = (serde_json::to_string(set)?, serde_json::to_string(preview)?);
         let former = set.changes().iter().filter_map(|change| change.before.content());
         let bytes = former.map(|(_, size)| size).sum::<u64>() + (changes.len() + shown.len()) as u64;
         let Self { id, workspace, session_id, call_id, tool, summary, undoes } = self;
         let (workspace, headline, now) = (workspace.to_string_lossy(), preview.headline(), runtime.now_ms());
-        runtime.store().write_durably(|tx| {
-            tx.run(
-                "INSERT INTO plans (id, workspace, session_id, call_id, tool, summary, headline, status, undoes, bytes,
+        tx.run(
+            "INSERT INTO plans (id, workspace, session_id, call_id, tool, summary, headline, status, undoes, bytes,
                  created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![id, workspace, session_id, call_id, tool, summary, headline, status, undoes, bytes as i64, now],
-            )?;
-            tx.run("INSERT INTO plan_contents VALUES (?, ?, ?, ?)", params![id, Json(uncovered), shown, changes])
-        })?;
+            params![id, workspace, session_id, call_id, tool, summary, headline, status, undoes, bytes as i64, now],
+        )?;
+        tx.run("INSERT INTO plan_contents VALUES (?, ?, ?, ?)", params![id, Json(uncovered), shown, changes])?;
         Ok(bytes)
     }
 }
@@ -80,11 +92,9 @@ pub(super) fn complete(runtime: &Runtime, tx: &Connection, id: &str) -> Result<(
     if let Some(session_id) = session_id
         && tx.any("SELECT 1 FROM sessions WHERE id = ?", [&session_id])?
     {
-        runtime.submit(
-            tx,
-            &session_id,
-            Input::note(format!("The user undid an earlier change. The undo did: {headline}")),
-        )?;
+        let note = Input::note(format!("The user undid an earlier change. The undo did: {headline}"));
+        // A host reports both its undo and its note of it.
+        runtime.submit(tx, &session_id, Input { key: Some(format!("undo:{id}")), ..note })?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{Runtime, invalid};
 
-const COLUMNS: &str = "id, workspace, session_id, call_id, tool, summary, headline, status, undoes, created_at";
+const COLUMNS: &str = "id, workspace, host, session_id, call_id, tool, summary, headline, status, undoes, created_at";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -18,13 +18,23 @@ struct Undoing(Mutex<()>);
 pub(super) fn undo(runtime: &Runtime, which: Which) -> Result<Value> {
     let undoing = runtime.state::<Undoing>();
     let _alone = undoing.0.lock();
-    let id = which.id(runtime)?;
+    undo_by_id(runtime, which.id(runtime)?)
+}
+
+pub(crate) fn undo_by_id(runtime: &Runtime, id: String) -> Result<Value> {
     let plan = timeline::load(runtime, &id)?;
     let field = |name: &str| plan[name].as_str().map(str::to_owned);
     match plan["status"].as_str() {
         Some("undone") => bail!("plan {id} has already been undone"),
         Some("expired") => bail!("plan {id} has expired; `undo` in config.yaml sets how much is kept"),
         _ => {}
+    }
+    let both =
+        |undo: &str| Ok(json!({"plan": timeline::load(runtime, undo)?, "undone": timeline::load(runtime, &id)?}));
+    if let Some(host) = field("host") {
+        let session_id = field("session_id");
+        let undoing = crate::hosts::undo(runtime, &host, session_id.as_deref(), &id);
+        return both(&tokio::runtime::Handle::current().block_on(undoing)?);
     }
     let query = "SELECT changes FROM plan_contents WHERE plan_id = ?";
     let set = runtime.store().scan(|db| db.value::<Json<ChangeSet>>(query, [&id]))?;
@@ -43,5 +53,5 @@ pub(super) fn undo(runtime: &Runtime, which: Which) -> Result<Value> {
         ApplyError::Stale(_) => anyhow!("plan {id} was not undone, because {error}. Nothing was touched."),
         ApplyError::Failed(error) => error.context(format!("plan {id} was not undone")),
     })?;
-    Ok(json!({"plan": timeline::load(runtime, &record.id)?, "undone": timeline::load(runtime, &id)?}))
+    both(&record.id)
 }

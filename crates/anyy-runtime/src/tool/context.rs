@@ -35,6 +35,8 @@ pub struct Call {
     pub tool: Arc<Descriptor>,
     pub(crate) scope: Scope,
     pub(crate) may_probe: bool,
+    /// On a host: the access that the gateway's rules and grants give the command.
+    pub(crate) given: Option<crate::Access>,
     /// Whether surfaces know of the call. One that is being tried ahead of its turn shows no progress.
     pub(crate) announced: AtomicBool,
     stop: CancellationToken,
@@ -55,6 +57,7 @@ impl Call {
             tool,
             scope: scope.clone(),
             may_probe: false,
+            given: None,
             announced: announced.into(),
             _ends: stop.clone().drop_guard(),
             stop,

@@ -169,7 +169,7 @@ impl<T: Tool> Erased for Arc<T> {
 #[async_trait]
 pub(crate) trait Invocation: Send + Sync {
     fn forward(&self) -> Option<(String, Value)>;
-    fn outline(&self, call: &Call) -> Result<Plan>;
+    async fn outline(&self, call: &Call) -> Result<Plan>;
     async fn prepare(&self, call: &Call, outline: Plan) -> Result<Plan>;
     async fn run(self: Box<Self>, call: &Call, plan: Plan) -> Result<Output>;
 }
@@ -185,7 +185,7 @@ impl<T: Tool> Invocation for Bound<T> {
         self.tool.forward(&self.args)
     }
 
-    fn outline(&self, call: &Call) -> Result<Plan> {
+    async fn outline(&self, call: &Call) -> Result<Plan> {
         self.tool.outline(call, &self.args)
     }
 

@@ -35,6 +35,8 @@ pub struct Plan {
     pub partial: Option<String>,
     /// Whatever `run` needs from `prepare`. It is stored with an approval, and shown to nobody.
     pub payload: Value,
+    /// Set by the runtime if the plan was made on a host, which then applies its changes.
+    pub site: Option<crate::hosts::Site>,
 }
 
 impl Plan {

@@ -29,7 +29,7 @@ pub(super) fn write(scope: &Scope) -> String {
     if is_owners {
         let machine =
             session.host.as_ref().map_or(std::env::consts::OS.to_owned(), |host| format!("on the host {host}"));
-        parts.push(format!("Workspace: {} ({machine})", session.workspace.display()));
+        parts.push(format!("Workspace: {} ({machine})", crate::hosts::workspace_of(settings, &session).display()));
     }
     match session.origin {
         Origin::Child => parts.push(CHILD.to_owned()),

@@ -51,6 +51,7 @@ impl Agent {
         agent.set_env("LANG", "C.UTF-8");
         // No test may find a model server that happens to run on the machine.
         agent.set_env("ANYY_DISCOVERY_URLS", "");
+        agent.set_env("ANYY_HOST", if hosts().is_empty() { "" } else { "test" });
         agent.configure(config);
         agent
     }
@@ -60,7 +61,7 @@ impl Agent {
         let has_model = config.lines().any(|line| line.starts_with("model:"));
         let model = format!("model: {{provider: openai, name: {MODEL_NAME}, base_url: 'MODEL_URL', retries: 0}}\n");
         let text = format!("{}{config}", if has_model { "" } else { &model }).replace("MODEL_URL", &self.model.url());
-        fs::write(self.profile().join("config.yaml"), text).unwrap();
+        fs::write(self.profile().join("config.yaml"), hosts() + &text).unwrap();
     }
 
     /// Sets a variable for later commands. A running gateway keeps the environment that it started with.
@@ -247,6 +248,13 @@ impl Drop for Agent {
         }
         self.stop_gateway();
     }
+}
+
+/// With `ANYY_TEST_HOST`, which names a program that starts `anyy host`, every session runs on that host.
+fn hosts() -> String {
+    std::env::var("ANYY_TEST_HOST")
+        .map(|program| format!("hosts: {{test: {{command: [{program:?}]}}}}\n"))
+        .unwrap_or_default()
 }
 
 /// Only there to end a test that would hang, so it is far longer than anything takes.

@@ -118,6 +118,7 @@ fn apply(runtime: &Runtime, tx: &Connection, actor: &Actor, mut job: Job, change
     }
     if let Some(host) = change.host {
         definition.host = Some(host.trim().to_owned()).filter(|host| !host.is_empty());
+        definition.host.iter().try_for_each(|name| runtime.check_host(name))?;
     }
     definition.kind = change.kind.unwrap_or(definition.kind);
     definition.catch_up = change.catch_up.unwrap_or(definition.catch_up);

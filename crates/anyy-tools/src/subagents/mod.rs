@@ -84,6 +84,7 @@ struct Job {
     #[schemars(with = "Option<Vec<String>>")]
     toolsets: Option<ToolsetList>,
     model: Option<String>,
+    host: Option<String>,
 }
 
 #[async_trait]
@@ -95,7 +96,7 @@ impl Tool for Background {
         Spec::new("background_job", "subagents", description, Governance::AUDITED)
     }
 
-    async fn run(&self, call: &Call, Job { action, id, goal, toolsets, model }: Job, _: Plan) -> Result<Output> {
+    async fn run(&self, call: &Call, Job { action, id, goal, toolsets, model, host }: Job, _: Plan) -> Result<Output> {
         let goal = || goal.clone().ok_or_else(|| invalid("this action needs `goal`"));
         let child = || {
             let id = id.as_deref().ok_or_else(|| invalid("this action needs `id`"))?;
@@ -104,7 +105,8 @@ impl Tool for Background {
         };
         Ok(match action {
             Action::Start => {
-                let id = call.start_in_background(spec(call, goal()?, toolsets, model)?)?;
+                let host = host.filter(|name| !name.is_empty());
+                let id = call.start_in_background(ChildSpec { host, ..spec(call, goal()?, toolsets, model)? })?;
                 Output::text(format!("Started job {id}. A note will bring its result.")).meta("job_id", id)
             }
             Action::List => {

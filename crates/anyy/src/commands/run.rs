@@ -43,7 +43,7 @@ pub struct SessionArgs {
     /// Use this model in place of the configured one
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Run the file and terminal tools of a new session on this host
+    /// Run the file and terminal tools of a new session on this host [default: $ANYY_HOST]
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
 }
@@ -51,6 +51,8 @@ pub struct SessionArgs {
 impl SessionArgs {
     pub fn choice(self, origin: Origin) -> Result<SessionChoice> {
         let Self { session: session_id, resume, model, host } = self;
+        let usual = std::env::var("ANYY_HOST").ok().filter(|_| session_id.is_none() && !resume);
+        let host = host.or(usual).filter(|name| !name.is_empty());
         Ok(SessionChoice { session_id, resume, model, host, ..new_session(origin)? })
     }
 }

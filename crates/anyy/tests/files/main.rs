@@ -81,3 +81,10 @@ fn manifest(name: &str, more: &str) -> String {
 fn add_skill(agent: &Agent, name: &str, more: &str) -> PathBuf {
     agent.write(agent.profile().join("skills").join(name).join("SKILL.md"), manifest(name, more))
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn the_file_tools_pass_again_on_a_host() {
+    // Skills stay on the gateway's machine, and the bind mount is made where only the gateway sees it.
+    anyy_testkit::Sshd::run_suite_on_a_host(&["skills::", "installing::", "a_bind_mounted_file"]);
+}

@@ -66,7 +66,11 @@ fn a_misspelt_toolset_is_warned_of_and_fails_the_run_visibly() {
 
 #[test]
 fn a_run_works_on_its_jobs_host_which_a_model_cannot_borrow() {
-    let agent = agent_at(FRIDAY, "");
+    let agent = agent_at(FRIDAY, "hosts: {nas: {command: ['false']}}\n");
+    assert_has(
+        &agent.cli(&["cron", "add", "--schedule", "every day", "--host", "nass", "x"]).expect(2).stderr,
+        &["has nas"],
+    );
     let job = add_job(&agent, "every day", &["--host", "nas", "--toolsets", "tasks", "Check the disks"]);
     let session = agent.cli(&["cron", "run", &job, "--json"]).json()["session_id"].clone();
     assert_eq!(agent.rpc("sessions.get", json!({ "id": session }))["host"], "nas");

@@ -34,8 +34,21 @@ fn the_suite_passes_again_as_an_ordinary_user() {
     assert!(copy("-al").success() || copy("-af").success());
 
     let mut suite = Command::new(copies.path().join(wanted[0].file_name().unwrap()));
-    suite.arg("--include-ignored").uid(NOBODY).gid(NOBODY).current_dir("/").env_clear();
+    suite
+        .args(["--include-ignored", "--skip", "the_suite_passes"])
+        .uid(NOBODY)
+        .gid(NOBODY)
+        .current_dir("/")
+        .env_clear();
     suite.env("PATH", "/usr/bin:/bin").env("CARGO_BIN_EXE_anyy", copies.path().join("anyy"));
     let ran = suite.env("CARGO", copies.path().join("bin/cargo")).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stdout));
+}
+
+#[test]
+#[ignore = "needs sshd, git, python3, perl and ps"]
+fn the_suite_passes_again_on_a_host() {
+    // Those are about the gateway's own process: its port, its secrets, and its crash in the middle of an apply.
+    let local = ["the_suite_passes", "the_gateway_and_its_policy", "a_secret_variable", "a_crash_at_any_point"];
+    anyy_testkit::Sshd::run_suite_on_a_host(&local);
 }
