@@ -3,7 +3,7 @@
 //! Landlock can only allow, and a rule covers a whole tree. So a directory with something hidden below it is *split*:
 //! it gets no rule, and each of its other entries gets one. The rules are kept until one of those directories changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -79,6 +79,7 @@ impl Ruleset {
             hidden: BTreeSet::from(["/dev".into()]),
             split: BTreeSet::new(),
             stamps: BTreeMap::new(),
+            located: HashMap::new(),
         };
         for listed in bounds.hidden() {
             builder.hide(&listed, !bounds.places.profiles.contains(&listed));
@@ -87,7 +88,7 @@ impl Ruleset {
             builder.allow(device.as_ref(), AccessFs::from_file(abi) & !AccessFs::Execute);
         }
         // The home and the workspace are named in case a directory above them cannot be listed.
-        let secrets: Vec<_> = bounds.places.secrets().iter().map(|secret| real(secret)).collect();
+        let secrets: Vec<_> = bounds.places.secrets().iter().map(|secret| builder.locate(secret).0).collect();
         let named = bounds.readable.iter().chain(&bounds.places.home).chain([&bounds.workspace]).map(PathBuf::as_path);
         for root in ["/", "/dev/shm"].map(Path::new).into_iter().chain(named) {
             builder.stamp(root, false);
@@ -95,7 +96,7 @@ impl Ruleset {
                 builder.allow_all_but_hidden(root);
             }
         }
-        let Builder { rules, hidden, split, stamps } = builder;
+        let Builder { rules, hidden, split, stamps, .. } = builder;
         let recent = started - CLOCK_TICK..started + Duration::from_secs(60);
         let settled = !stamps.values().any(|stamp| matches!(stamp, Some((_, Some(time))) if recent.contains(time)));
         let fd = Option::<OwnedFd>::from(rules).context("the kernel has no Landlock")?;
@@ -142,20 +143,38 @@ struct Builder {
     hidden: BTreeSet<PathBuf>,
     split: BTreeSet<PathBuf>,
     stamps: BTreeMap<(PathBuf, bool), Stamp>,
+    located: HashMap<PathBuf, (PathBuf, bool)>,
 }
 
 impl Builder {
+    /// [`real`], and whether anything is there. Listed paths share a few parents and most do not exist, so each name
+    /// is looked at once, and none below one that is missing.
+    fn locate(&mut self, path: &Path) -> (PathBuf, bool) {
+        if let Some(known) = self.located.get(path) {
+            return known.clone();
+        }
+        let plain = path.parent().zip(path.file_name()).and_then(|(parent, name)| {
+            let (parent, exists) = self.locate(parent);
+            let place = parent.join(name);
+            let found = exists.then(|| place.symlink_metadata().ok()).flatten();
+            (!found.as_ref().is_some_and(fs::Metadata::is_symlink)).then_some((place, found.is_some()))
+        });
+        let found = plain.unwrap_or_else(|| (real(path), path.exists()));
+        self.located.insert(path.into(), found.clone());
+        found
+    }
+
     /// Hides what `listed` leads to and, with `contents`, what the links directly inside it lead to.
     fn hide(&mut self, listed: &Path, contents: bool) {
-        let path = real(listed);
+        let (path, exists) = self.locate(listed);
         // Watch for it to appear, vanish or become a link, unless it is covered by a hidden directory anyway.
         for place in [listed, &path] {
-            let above = place.ancestors().skip(1).find(|above| above.exists());
+            let above = place.ancestors().skip(1).find(|above| self.locate(above).1);
             if let Some(above) = above.filter(|_| path != listed || !self.is_hidden(place)) {
                 self.stamp(above, true);
             }
         }
-        let Ok(metadata) = path.metadata() else { return };
+        let Some(metadata) = exists.then(|| path.metadata().ok()).flatten() else { return };
         // What the user cannot read needs no hiding, and not splitting `/etc` saves hundreds of rules.
         if metadata.is_file() && rustix::fs::access(&path, rustix::fs::Access::READ_OK).is_err() {
             return;
