@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use anyy_config::{Profile, Secrets, Template};
-use anyy_host::spawn::Environment;
+use anyy_host::spawn::looks_secret;
 use anyy_policy::mcp::sanitise;
 use anyy_text::Masker;
 use serde_json::Value;
@@ -20,13 +20,6 @@ pub struct Keys {
     secret: BTreeSet<String>,
     /// Further secrets of its settings, which are only masked.
     unused: Vec<(String, String)>,
-}
-
-/// Whether Anyy would keep a variable of this name and value from a child process.
-pub fn looks_secret(name: &str, value: &str) -> bool {
-    let name = sanitise(name).to_uppercase();
-    let kept = Environment::empty().with(&name, value).without_secrets(&[], &[]);
-    !value.is_empty() && (kept.get(&name).is_none() || name.ends_with("AUTHORIZATION") || name == "COOKIE")
 }
 
 impl Keys {

@@ -82,6 +82,13 @@ impl std::fmt::Debug for Environment {
     }
 }
 
+/// Whether a variable or an HTTP header with this name and value belongs in `.env` rather than in the settings.
+pub fn looks_secret(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let is_login = name.ends_with("AUTHORIZATION") || name == "COOKIE";
+    !value.is_empty() && (is_login || is_secret_name(&name) || is_secret_value(value))
+}
+
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let is_secret = |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end));

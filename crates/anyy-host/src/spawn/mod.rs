@@ -21,7 +21,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 pub use child::{Child, Daemon};
-pub use environment::Environment;
+pub use environment::{Environment, looks_secret};
 pub(crate) use launch::Prelude;
 use tree::Tag;
 

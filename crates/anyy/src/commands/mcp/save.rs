@@ -3,7 +3,7 @@
 use anyhow::Result;
 use anyy_config::edit::{self, Document};
 use anyy_config::{Config, McpConfig, Profile, Secrets, Template};
-use anyy_host::spawn::Environment;
+use anyy_host::spawn::looks_secret;
 use anyy_mcp::api::{Logout, PinRequest, Status, StatusRequest};
 use anyy_policy::mcp::sanitise;
 
@@ -97,12 +97,6 @@ fn stash_secrets(draft: &mut Draft, taken: &mut Vec<String>, profile: &Profile) 
         taken.push(name);
     }
     Ok(())
-}
-
-fn looks_secret(key: &str, value: &str) -> bool {
-    let name = sanitise(key).to_uppercase();
-    let kept = Environment::empty().with(&name, value).without_secrets(&[], &[]);
-    !value.is_empty() && (kept.get(&name).is_none() || name.ends_with("AUTHORIZATION") || name == "COOKIE")
 }
 
 /// Removes the secrets that [`stash_secrets`] stored and that nothing refers to any more.
