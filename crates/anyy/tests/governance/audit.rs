@@ -41,3 +41,14 @@ fn verify_finds_a_changed_or_removed_entry() {
         assert_has(&agent.cli(&["audit", "verify"]).expect(1).stderr, &["broken at entry 2"]);
     }
 }
+
+#[test]
+fn small_writes_ask_nobody_and_are_recorded() {
+    let agent = Agent::new("");
+    for (tool, arguments) in
+        [("notify_user", json!({"text": "hi"})), ("memory", json!({"action": "add", "content": "x"}))]
+    {
+        agent.call_ok(tool, arguments);
+        assert_eq!(agent.rpc("audit.list", json!({"limit": 1}))[0]["tool_name"], tool);
+    }
+}

@@ -104,3 +104,26 @@ fn known_secrets_are_masked_everywhere() {
         assert!(text.contains("[masked:MY_KEY]") && !text.contains(secret), "{text}");
     }
 }
+
+#[test]
+fn history_keeps_more_than_the_model_sees() {
+    let agent = overriding(SMALL);
+    agent.model().play([Step::call("bash", json!({"command": "seq 5000"}))]);
+    agent.run(&["go"]).expect(0);
+    agent.stop_gateway();
+    let db = rusqlite::Connection::open(agent.profile().join("state.db")).unwrap();
+    let stored: u32 =
+        db.query_row("SELECT length(text) FROM messages WHERE role = 'tool'", [], |row| row.get(0)).unwrap();
+    assert!((1900..=2000).contains(&stored), "{stored}");
+    assert!(agent.model().last_request().last_tool_result().chars().count() <= 400);
+}
+
+#[test]
+#[ignore = "needs root, to give a directory away"]
+fn another_users_results_directory_is_left_alone() {
+    let (agent, theirs) = (overriding(SMALL), tempfile::tempdir().unwrap());
+    std::os::unix::fs::chown(theirs.path(), Some(65534), None).unwrap();
+    agent.set_env("ANYY_TOOL_RESULTS_DIR", theirs.path().to_str().unwrap());
+    assert!(flood(&agent).1.starts_with(agent.profile()));
+    assert_eq!(theirs.path().read_dir().unwrap().count(), 0);
+}

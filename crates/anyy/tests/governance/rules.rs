@@ -107,3 +107,10 @@ fn protected_files_need_a_person_whatever_the_rules() {
         agent.call("read_file", json!({"path": profile.join(secret)})).expect("needs_approval");
     }
 }
+
+#[test]
+fn a_hook_that_hangs_means_ask() {
+    let agent = Agent::new("tool_governance: {hook: {command: [/bin/sleep, '600'], timeout_ms: 100}}");
+    assert_eq!(write_status(&agent, "a.txt"), "change_plan_created");
+    assert_has(agent.approvals()[0]["reason"].as_str().unwrap(), &["hook failed"]);
+}

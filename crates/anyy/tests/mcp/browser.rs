@@ -217,3 +217,18 @@ fn a_dead_browsers_lock_is_cleared_and_a_failure_is_told_in_chromiums_words() {
         agent.fails(&["browser", "setup", "--backend", &npm_program("playwright-mcp"), "--executable", &broken], 1);
     assert!(said.contains("libnss3.so is missing"), "{said}");
 }
+
+#[test]
+#[ignore = "needs Chromium and @playwright/mcp"]
+fn after_a_page_only_its_own_links_are_free() {
+    let site = Site::start();
+    let agent = set_up(&site);
+    let navigate = |url: String| Step::call("browser_navigate", json!({ "url": url }));
+    let first = site.url(&format!("/echo/{}", site.url("/offered")));
+    agent.model().play([navigate(first), navigate(site.url("/composed?secret=1"))]);
+    assert_eq!(agent.run(&["look around"]).expect(3).statuses(), ["success", "needs_approval"]);
+    assert!(!site.asked.lock().unwrap().iter().any(|path| path.contains("composed")));
+
+    agent.model().play([navigate(site.url("/offered"))]);
+    assert_eq!(agent.run(&["--continue", "follow its link"]).expect(0).statuses(), ["success"]);
+}

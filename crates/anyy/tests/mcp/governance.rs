@@ -121,3 +121,12 @@ fn a_server_gets_only_the_secrets_that_are_named_for_it() {
     assert_has(&seen, &["GIVEN=[masked:WANTED]", "COLOUR=blue"]);
     assert!(!seen.contains("BOT_LINE") && !seen.contains("SOME_API_KEY"), "{seen}");
 }
+
+#[test]
+fn a_servers_tool_is_listed_under_its_source_and_its_limits_can_be_edited() {
+    let (agent, _fake) = with_server(json!({"tools": [reader("get")]}));
+    agent.rpc("tools.update_limits", json!({"source": "mcp:s", "name": "mcp_s_get", "timeout_ms": 4321}));
+    let tool = agent.rpc("tools.list", json!({}))["tools"][0].take();
+    assert_eq!([&tool["source"], &tool["timeout_ms"]], [&json!("mcp:s"), &json!(4321)]);
+    assert_has(&agent.cli_with_input(&[], "/tools\n").expect(0).stdout, &["mcp:s", "mcp_s_get"]);
+}

@@ -87,3 +87,13 @@ fn the_model_is_told_when_a_job_has_ended() {
     shell.run(&["--session", &act(&shell, "list", "").session_id, "any news?"]).expect(0);
     assert!(shell.model().last_request().contains(&format!("Job {id} has ended")));
 }
+
+#[test]
+fn the_log_of_an_old_job_expires() {
+    let shell = Shell::new(ALLOW);
+    shell.set_env("ANYY_CLOCK", "2027-03-01T12:00:00Z");
+    let id = start(&shell, "echo done");
+    act(&shell, "wait", &id).expect("success");
+    shell.rpc("clock.set", json!({"now": "2027-03-09T12:00:00Z"}));
+    wait_until("it is forgotten", || !act(&shell, "list", "").content.contains(&id));
+}

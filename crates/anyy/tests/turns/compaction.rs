@@ -107,3 +107,17 @@ fn live_state_is_restated_and_originals_stay_searchable() {
     assert!(!request.contains("topic0"));
     assert_has(&agent.call_ok("session_search", json!({"query": "topic0"})), &[&session]);
 }
+
+#[test]
+fn signed_thinking_is_kept_or_dropped_whole() {
+    let agent = Agent::new("model: {provider: anthropic, name: m, base_url: 'MODEL_URL', retries: 0}");
+    agent.model().play((0..4).map(|n| Step::text("Yes.").with_reasoning(format!("thought {n}"))));
+    let session = long_session(&agent);
+    assert_eq!(agent.rpc("sessions.compact", json!({"session_id": session}))["status"], "completed");
+    assert!(!agent.model().last_request().contains("thought"), "a summary is not made from reasoning");
+    agent.run(&["--continue", "hi"]).expect(0);
+    let request = agent.model().last_request();
+    let blocks = request.messages().iter().flat_map(|message| message["content"].as_array()).flatten();
+    let thinking: Vec<_> = blocks.filter(|block| block["type"] == "thinking").collect();
+    assert_eq!(thinking, [&json!({"type": "thinking", "thinking": "thought 3", "signature": "signed:thought 3"})]);
+}

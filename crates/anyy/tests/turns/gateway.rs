@@ -119,3 +119,45 @@ fn a_clients_environment_reaches_its_turn() {
     agent.run(&["hi"]).expect(0);
     assert_eq!(agent.model().last_request().headers["authorization"], "Bearer a-key-set-after-the-start");
 }
+
+#[test]
+fn a_gateway_in_the_foreground_listens_where_it_is_told_and_guards_its_websocket() {
+    use std::io::{BufRead, BufReader, Write};
+    let agent = Agent::new("gateway: {listen: '127.0.0.1:1'}");
+    let gateway = agent.spawn(&["gateway", "run", "--listen", "127.0.0.1:0"]);
+    wait_until("it listens", || agent.gateway_pid() == Some(gateway.id()));
+    let (address, token) = agent.gateway();
+    assert_ne!(address, "127.0.0.1:1");
+    for (token, status) in [("wrong", "401"), (&token, "101")] {
+        let mut socket = std::net::TcpStream::connect(&address).unwrap();
+        let upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
+        write!(socket, "GET /rpc HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n{upgrade}\r\n\r\n")
+            .unwrap();
+        assert_has(&BufReader::new(socket).lines().next().unwrap().unwrap(), &[status]);
+    }
+    assert_has(&agent.cli(&["gateway", "run"]).expect(1).stderr, &["already running"]);
+    agent.ok(&["gateway", "stop"]);
+    Ran::finish(gateway).expect(0);
+}
+
+#[test]
+fn a_damaged_request_gets_an_answer_in_form() {
+    let agent = Agent::new("");
+    let (address, token) = agent.gateway();
+    let sound = r#"[{"jsonrpc":"2.0","id":1,"method":"audit.list","params":{"limit":5}},{"jsonrpc":"2.0","id":"b","method":"events.stop","params":[]}]"#;
+    let pieces = ["{", "}", "[", "]", "\"", ",", ":", "null", "-1", "1e999", "\\ud800", "字", "\0", ""];
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..500 {
+        let mut parts: Vec<_> = sound.split_inclusive(|c: char| !c.is_alphanumeric()).collect();
+        for _ in 0..random.usize(1..3) {
+            let at = random.usize(..parts.len());
+            parts[at] = random.choice(pieces).unwrap();
+        }
+        let (status, reply) = post(&address, &token, &parts.concat());
+        assert!(
+            status == 204 || (status == 200 && reply.contains(r#""jsonrpc":"2.0""#)),
+            "{}: {status}",
+            parts.concat()
+        );
+    }
+}

@@ -132,3 +132,21 @@ fn a_hidden_tool_cannot_be_called_and_an_unknown_toolset_exposes_nothing() {
     offered.sort();
     assert_eq!(offered, ["patch", "read_file", "write_file"]);
 }
+
+#[test]
+fn a_file_that_a_tool_makes_brings_the_artifact_tools_unless_the_list_is_explicit() {
+    let agent = Agent::new("tts: {provider: openai, base_url: 'MODEL_URL'}");
+    agent.model().route("/v1/audio/speech", |_| Step::http(200, *b"ID3\x04\0\0\0\0\0\0audio"));
+    for (args, joins) in [(&["speak"][..], true), (&["--toolsets", "tts", "speak"], false)] {
+        agent.model().play([Step::call("text_to_speech", json!({"text": "Hello"}))]);
+        agent.run(args).expect(0).last_result().expect("success");
+        let offered = agent
+            .model()
+            .requests()
+            .into_iter()
+            .rev()
+            .take(2)
+            .map(|request| request.tool_names().contains(&"artifact_inspect".to_owned()));
+        assert_eq!(offered.collect::<Vec<_>>(), [joins, false]);
+    }
+}
