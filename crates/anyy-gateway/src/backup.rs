@@ -1,7 +1,7 @@
 //! Backups: a profile as a gzipped tar archive, with its database as it stood at one moment.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -76,8 +76,8 @@ fn add_directory(archive: &mut tar::Builder<impl io::Write>, root: &Path, direct
         }
         // A link to the settings, as from a dotfiles repository, would lead nowhere on another machine.
         let is_setting = directory.as_os_str().is_empty() && path.is_file();
-        let added = match kind.is_dir() || kind.is_file() || kind.is_symlink() {
-            _ if is_setting => File::open(&path).and_then(|mut file| archive.append_file(&name, &mut file)),
+        let added = match kind.is_dir() || kind.is_symlink() {
+            _ if is_setting || kind.is_file() => add_file(archive, &path, &name),
             true => archive.append_path_with_name(&path, &name),
             false => Ok(()),
         };
@@ -89,6 +89,15 @@ fn add_directory(archive: &mut tar::Builder<impl io::Write>, root: &Path, direct
         }
     }
     Ok(())
+}
+
+/// Writes exactly as many bytes as the header says, although the file may grow or shrink meanwhile.
+fn add_file(archive: &mut tar::Builder<impl io::Write>, path: &Path, name: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    let mut header = tar::Header::new_gnu();
+    header.set_metadata(&file.metadata()?);
+    let content = file.chain(io::repeat(0)).take(header.size()?);
+    archive.append_data(&mut header, name, content)
 }
 
 /// A backup that has been unpacked and checked, beside the profile that it will replace.

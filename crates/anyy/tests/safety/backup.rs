@@ -64,3 +64,19 @@ fn a_damaged_backup_changes_nothing() {
     assert_eq!(agent.gateway_pid(), gateway);
     assert_has(&agent.call_ok("task_list", json!({})), &["kept"]);
 }
+
+#[test]
+fn a_file_that_grows_meanwhile_does_not_spoil_the_backup() {
+    use std::io::Write;
+    let agent = Agent::new("");
+    let log = agent.write(agent.profile().join("workspace/log.txt"), "line\n".repeat(1_000_000));
+    let mut log = std::fs::File::options().append(true).open(log).unwrap();
+    let mut backup = agent.spawn(&["backup", "saved.tar.gz"]);
+    while backup.try_wait().unwrap().is_none() {
+        log.write_all(b"more\n").unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    anyy_testkit::Ran::finish(backup).expect(0);
+    agent.ok(&["restore", "saved.tar.gz"]);
+    assert!(agent.read(agent.profile().join("workspace/log.txt")).len() >= 5_000_000);
+}
