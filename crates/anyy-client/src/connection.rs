@@ -169,6 +169,10 @@ fn deliver(text: &str, open: &mut HashMap<u64, UnboundedSender<Item>>) {
             let outcome = error.map_or(Ok(result), |error| Err(error.into()));
             open.remove(&id).map(|items| items.send(Item::Done(outcome)));
         }
+        // The gateway could not read a request, and so cannot say which.
+        Ok(Incoming { error: Some(error), .. }) => {
+            open.drain().for_each(|(_, items)| drop(items.send(Item::Done(Err(error.clone().into())))));
+        }
         // An event of a kind that only a newer gateway knows.
         _ => {}
     }

@@ -33,6 +33,8 @@ fn requests_that_are_too_large_or_deep_are_refused() {
     assert!(post_rpc(&address, &token, &" ".repeat(80_000_001)).map_or(true, |(status, _)| status == 413));
     assert_has(&post_rpc(&address, &token, &json!(vec![json!({}); 101]).to_string()).unwrap().1, &["1 to 100"]);
     assert_has(&post_rpc(&address, &token, &r#"{"a":"#.repeat(1_000_000)).unwrap().1, &["recursion limit"]);
+    let almost_too_deep = "[".repeat(127) + &"]".repeat(127);
+    assert_has(&agent.cli(&["call", "read_file", &almost_too_deep]).expect(1).stderr, &["recursion limit"]);
     let attachments = agent.try_rpc("turn.run", json!({"text": "hi", "attachments": vec!["f_x"; 51]}));
     assert_has(&attachments.expect(2).stderr, &["50 attachments"]);
     assert_survived(&agent, pid);
