@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::{Outcome, Scope};
 use crate::session::{family, lineage};
-use crate::{Author, Call, Input, Output, Runtime, Session, TurnOptions, invalid, outside};
+use crate::{Author, Call, Input, Output, Runtime, Session, TurnOptions, grants, invalid, outside};
 
 const TOOLSET: &str = "subagents";
 /// The most of a background child's result that its report holds, in characters.
@@ -114,6 +114,9 @@ impl Call {
         let options = TurnOptions { toolsets: child.toolsets.clone(), resumes: true, ..TurnOptions::default() };
         let input = Input { outside: self.session.outside.clone(), ..Input::message(Author::Model, text, options) };
         self.runtime.submit(tx, &child.id, input)?;
+        if grants::are_suspended(tx, &self.session.id)? {
+            grants::suspend(tx, &child.id)?;
+        }
         self.runtime.lend_env(&child.id, self.settings.client_env.clone());
         Ok(())
     }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::rpc::NoParams;
+use crate::session::{family, lineage};
 use crate::{Audience, Runtime, Session, invalid};
 
 /// Who keeps a grant that is given in `session`. A child's goes to its root, so it never has one that its parent
@@ -28,6 +29,17 @@ fn holder(db: &Connection, session: &Session, span: GrantSpan) -> Result<String>
 pub(crate) fn in_force(db: &Connection, session: &Session) -> Result<Vec<Grant>> {
     let holders = [holder(db, session, GrantSpan::Session)?, holder(db, session, GrantSpan::Workspace)?];
     db.all("SELECT scope FROM grants WHERE holder IN (?, ?)", holders, |row| Ok(row.get::<_, Json<_>>(0)?.0))
+}
+
+/// After a refusal, the same thing put another way, or left to another agent, must not pass on a grant. This holds in
+/// the session's whole tree, until each turn ends.
+pub(crate) fn suspend(tx: &Connection, session_id: &str) -> Result<()> {
+    let tree = family(tx, &lineage(tx, session_id)?.pop().unwrap_or_default())?;
+    tx.run("UPDATE turns SET denied = 1 WHERE session_id IN (SELECT value FROM json_each(?))", [Json(tree)]).map(drop)
+}
+
+pub(crate) fn are_suspended(db: &Connection, session_id: &str) -> Result<bool> {
+    db.any("SELECT 1 FROM turns WHERE session_id = ? AND denied", [session_id])
 }
 
 pub(crate) fn save(

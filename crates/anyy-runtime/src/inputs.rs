@@ -168,7 +168,7 @@ impl Runtime {
         match input.author {
             Author::Runtime => return Ok(Some(Entry::note(&input.text))),
             Author::Owner => outside::vouch_for_named(tx, session_id, &input.text)?,
-            Author::Guest => outside::vouch_for_links(tx, session_id, &input.text, &json!(null))?,
+            Author::Guest => outside::vouch_for_links(tx, session_id, &input.text, &outside::Composed::default())?,
             Author::Model => {}
         }
         tx.run(

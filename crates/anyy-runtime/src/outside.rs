@@ -15,6 +15,8 @@ use crate::session::lineage;
 
 /// How many links of one text are remembered. Later ones need approval like any other address.
 const MAX_LINKS: usize = 5_000;
+/// The result of a call with longer arguments frees no link, since each would have to be looked for in them.
+const MAX_COMPOSED_BYTES: usize = 100_000;
 
 pub(crate) fn mark(tx: &Connection, session_id: &str, source: &str) -> Result<()> {
     tx.run("UPDATE sessions SET outside = ? WHERE id = ? AND outside IS NULL", [source, session_id]).map(drop)
@@ -27,11 +29,46 @@ pub(crate) fn hand_up(tx: &Connection, child: &Session, parent_id: &str) -> Resu
         .map(drop)
 }
 
-/// Remembers the links in `text`, except any that merely echo what the model wrote in `arguments`.
-pub(crate) fn vouch_for_links(tx: &Connection, session_id: &str, text: &str, arguments: &Value) -> Result<()> {
-    let echoed = links(&arguments.to_string().replace("\\n", " ")).filter_map(canonical).collect::<Vec<_>>();
-    let fresh = links(text).filter_map(canonical).filter(|link| !echoed.contains(link));
-    fresh.take(MAX_LINKS).try_for_each(|link| vouch(tx, session_id, &link))
+/// What a model wrote in a call. A result may repeat it, and that makes no link verbatim.
+#[derive(Default)]
+pub(crate) struct Composed {
+    text: String,
+    /// The addresses that the call opened. The start of one tells its host nothing new.
+    opened: Vec<String>,
+}
+
+impl Composed {
+    pub fn new(arguments: &Value, urls: &[String]) -> Self {
+        let opened: Vec<_> = urls.iter().filter_map(|url| canonical(url)).collect();
+        Self { text: plain(&format!("{} {}", strings(arguments), opened.join(" "))), opened }
+    }
+
+    fn holds(&self, link: &str) -> bool {
+        let address = link.split_once("://").map_or(link, |(_, address)| address);
+        self.text.len() > MAX_COMPOSED_BYTES
+            || (self.text.contains(&plain(address)) && !self.opened.iter().any(|url| url.starts_with(link)))
+    }
+}
+
+fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(members) => members.values().map(strings).collect(),
+        other => other.to_string(),
+    }
+}
+
+/// The text without the differences that parsing an address can remove.
+fn plain(text: &str) -> String {
+    let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy().to_lowercase();
+    decoded.replace(|c: char| c.is_whitespace() || c.is_control(), "").replace('\\', "/")
+}
+
+/// Remembers the links in `text`, except any that merely echo the model.
+pub(crate) fn vouch_for_links(tx: &Connection, session_id: &str, text: &str, composed: &Composed) -> Result<()> {
+    let fresh = links(text).take(MAX_LINKS).filter(|link| !composed.holds(link));
+    fresh.filter_map(canonical).try_for_each(|link| vouch(tx, session_id, &link))
 }
 
 /// Remembers the hosts that the owner names, with or without a scheme.
@@ -54,12 +91,23 @@ pub(crate) fn unvouched(db: &Connection, session: &Session, urls: &[String]) -> 
         return Ok(Vec::new());
     }
     let sessions = anyy_store::Json(lineage(db, &session.id)?);
-    let known = "SELECT 1 FROM vouched WHERE session_id IN (SELECT value FROM json_each(?)) AND target IN (?, ?)";
+    let is_known = |target: Option<String>| {
+        let sql = "SELECT 1 FROM vouched WHERE session_id IN (SELECT value FROM json_each(?)) AND target = ?";
+        db.any(sql, rusqlite::params![sessions, target])
+    };
     let mut hosts = Vec::new();
     for address in urls {
-        let name = Url::parse(address).ok().and_then(|url| url.host_str().map(|host| site(host).to_owned()));
-        if !db.any(known, rusqlite::params![sessions, canonical(address), name])? {
-            hosts.push(host_of(address));
+        let whole = canonical(address);
+        if is_known(whole.clone())? {
+            continue;
+        }
+        // An address inside another can be redirected to, or come back in a result as if a page had offered it.
+        let decoded = percent_encoding::percent_decode_str(whole.as_deref().unwrap_or_default()).decode_utf8_lossy();
+        for part in [address.as_str()].into_iter().chain(links(&decoded).skip(1)) {
+            let name = Url::parse(part).ok().and_then(|url| url.host_str().map(|host| site(host).to_owned()));
+            if !is_known(name)? && !is_known(canonical(part))? {
+                hosts.push(host_of(part));
+            }
         }
     }
     Ok(hosts)

@@ -50,6 +50,7 @@ CREATE INDEX inputs_in_session ON inputs (session_id, body IS NULL);
 CREATE TABLE turns (
     session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
     waiting INTEGER NOT NULL DEFAULT 0,
+    denied INTEGER NOT NULL DEFAULT 0,  -- the owner refused something, so grants allow nothing
     stopped_at_input INTEGER,      -- set by a stop: the last input that it covers
     state TEXT NOT NULL            -- JSON
 ) WITHOUT ROWID;

@@ -95,6 +95,9 @@ pub(super) fn close(
     if tx.run(sql, params![Word(status), reply, by, runtime.now_ms(), approval.id])? == 0 {
         return Ok(());
     }
+    if matches!(status, ApprovalStatus::Denied | ApprovalStatus::Expired) && approval.question.is_none() {
+        grants::suspend(tx, &approval.session_id)?;
+    }
     if let Some(answer) = reply.filter(|_| chosen.is_none()) {
         crate::outside::vouch_for_named(tx, &approval.session_id, answer)?;
     }

@@ -81,12 +81,10 @@ impl Scope {
                 Output::with_status(Status::Cancelled, format!("the user declined to answer.{because}"))
             }
             ApprovalStatus::Denied => {
-                self.suspend_grants();
                 let text = format!("the user denied it, and nothing was done. Do not try it another way.{because}");
                 Output::with_status(Status::Unauthorized, text)
             }
             ApprovalStatus::Expired => {
-                self.suspend_grants();
                 Output::with_status(Status::Timeout, "the request expired unanswered, and nothing was done.")
             }
             ApprovalStatus::Pending | ApprovalStatus::Cancelled => {

@@ -69,7 +69,8 @@ fn facts_of(call: &Call, plan: &Plan) -> Facts {
     if let Some(site) = &plan.site {
         (facts.workspace, facts.home) = (site.workspace.clone(), site.home.clone());
     }
-    facts.grants_suspended = call.scope.grants_are_suspended();
+    facts.grants_suspended =
+        call.runtime.store().read(|db| grants::are_suspended(db, &call.session.id)).unwrap_or(true);
     facts.hosts.extend(plan.urls.iter().map(|url| outside::host_of(url)));
     facts.hosts.sort();
     facts.hosts.dedup();

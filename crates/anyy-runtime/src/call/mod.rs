@@ -21,6 +21,7 @@ use serde_json::Value;
 
 use crate::approvals::Claim;
 use crate::catalog::Entry;
+use crate::outside::Composed;
 use crate::tool::{Bounded, Invocation};
 use crate::{Call, Output, Plan, invalid, plans, unauthorized};
 
@@ -158,7 +159,8 @@ impl Prepared {
     /// Applies the plan's changes and runs the tool.
     pub async fn run(self: Box<Self>, by: String) -> Outcome {
         let (started, mut trace) = (Instant::now(), self.trace(Some(by)));
-        let Self { call, plan, entry, invocation, .. } = *self;
+        let Self { call, plan, entry, invocation, arguments, .. } = *self;
+        let urls = plan.urls.clone();
         call.announced.store(true, std::sync::atomic::Ordering::Relaxed);
         let winds_down = entry.tool.spec().winds_down || plan.site.is_some();
         let applied = match plan.changes.as_ref().filter(|_| plan.site.is_none()) {
@@ -180,6 +182,9 @@ impl Prepared {
                 Bounded::Stopped(status, partial) => stopped(&call, status, partial),
             },
         };
+        if output.outside.is_some() {
+            trace.composed = Composed::new(&arguments, &urls);
+        }
         trace.spent += started.elapsed();
         call.scope.conclude(trace, output)
     }
@@ -201,6 +206,7 @@ impl Prepared {
             name: self.call.tool.name.clone(),
             tool: Some(self.call.tool.clone()),
             arguments: self.call.scope.shown(&self.arguments),
+            composed: Composed::default(),
             summary: self.summary(),
             by,
             spent: self.spent,

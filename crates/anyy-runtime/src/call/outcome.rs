@@ -21,6 +21,7 @@ pub(crate) struct Trace {
     pub name: String,
     pub tool: Option<Arc<Descriptor>>,
     pub arguments: Value,
+    pub composed: outside::Composed,
     pub summary: String,
     /// Who allowed or denied it.
     pub by: Option<String>,
@@ -31,7 +32,16 @@ impl Trace {
     /// For a call that did not get as far as a plan.
     pub fn bare(id: &str, name: &str, tool: Option<Arc<Descriptor>>) -> Self {
         let (id, name) = (id.to_owned(), anyy_text::one_line(name, 100));
-        Self { id, name, tool, arguments: Value::Null, summary: String::new(), by: None, spent: Duration::ZERO }
+        Self {
+            id,
+            name,
+            tool,
+            arguments: Value::Null,
+            composed: outside::Composed::default(),
+            summary: String::new(),
+            by: None,
+            spent: Duration::ZERO,
+        }
     }
 }
 
@@ -120,7 +130,7 @@ impl Outcome {
         if let Some(source) = &self.outside {
             outside::mark(tx, session_id, source)?;
             if !self.recalled {
-                outside::vouch_for_links(tx, session_id, &self.stored, &trace.arguments)?;
+                outside::vouch_for_links(tx, session_id, &self.stored, &trace.composed)?;
             }
         }
         let approval_id = end.metadata.get("approval_id");

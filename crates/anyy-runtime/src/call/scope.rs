@@ -2,7 +2,6 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use anyy_policy::{Descriptor, OutputBudget};
@@ -22,8 +21,6 @@ pub(crate) struct Surroundings {
     pub stop: CancellationToken,
     /// No model composed the calls.
     pub by_hand: bool,
-    /// Something was denied in this turn, so the same thing put another way must not pass on a grant.
-    denied: AtomicBool,
     /// The model's context window. No single result may fill it.
     window: Option<usize>,
     session: Mutex<Arc<Session>>,
@@ -53,7 +50,6 @@ impl Scope {
             settings,
             stop,
             by_hand: window.is_none() && session.origin != crate::Origin::Mcp,
-            denied: AtomicBool::new(false),
             window: window.map(|tokens| tokens as usize),
             session: Mutex::new(Arc::new(session)),
             toolbox: Mutex::new(Arc::new(toolbox)),
@@ -76,14 +72,6 @@ impl Scope {
 
     pub fn set_toolbox(&self, toolbox: Toolbox) {
         *self.toolbox.lock() = Arc::new(toolbox);
-    }
-
-    pub fn suspend_grants(&self) {
-        self.denied.store(true, Ordering::Relaxed);
-    }
-
-    pub fn grants_are_suspended(&self) -> bool {
-        self.denied.load(Ordering::Relaxed)
     }
 
     /// A tool's budgets. A character for each token of the window is about a quarter of it.

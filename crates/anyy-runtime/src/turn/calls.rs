@@ -118,16 +118,14 @@ impl Active<'_> {
             }
         }
         self.repetition.note(call, &outcome.end.content);
-        let denied = self.scope.grants_are_suspended();
         self.turn.step(|step| {
             outcome.record(step.runtime, step.tx, step.session_id)?;
             step.add(outcome.entry())?;
             step.events.push(outcome.event());
-            if outcome.artifacts.is_empty() && denied == step.state.denied {
+            if outcome.artifacts.is_empty() {
                 return Ok(());
             }
-            step.state.denied = denied;
-            step.state.has_attachment |= !outcome.artifacts.is_empty();
+            step.state.has_attachment = true;
             step.state.artifacts.extend_from_slice(&outcome.artifacts);
             step.save()
         })?;

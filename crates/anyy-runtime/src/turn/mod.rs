@@ -182,9 +182,6 @@ impl<'a> Active<'a> {
         let window = endpoints.iter().flatten().next().map_or(u64::MAX, |endpoint| endpoint.context_tokens);
         let tools = toolbox.offers();
         let scope = Scope::new(&runtime, settings, session, toolbox, stop, Some(window));
-        if turn.state.denied {
-            scope.suspend_grants();
-        }
         Ok(Self {
             turn,
             scope,

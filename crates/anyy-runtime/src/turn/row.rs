@@ -14,8 +14,6 @@ pub(super) struct State {
     pub options: TurnOptions,
     pub steps: u32,
     pub tokens: u64,
-    /// The owner refused something, so grants are suspended.
-    pub denied: bool,
     /// Ids of the artifacts that its tools made.
     pub artifacts: Vec<String>,
     pub has_attachment: bool,

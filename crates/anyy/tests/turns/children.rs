@@ -223,3 +223,20 @@ fn a_background_job_is_listed_inspected_steered_and_cancelled() {
     assert_eq!(job("cancel"), "It was already cancelled.");
     assert_eq!(agent.call("background_job", json!({"action": "inspect", "id": id})).status, "invalid");
 }
+
+#[test]
+fn a_denial_suspends_grants_in_the_whole_tree() {
+    let refused = || Step::call("bash", json!({"command": "touch a.txt", "access": "full"}));
+    for (parent, child) in [
+        (vec![refused(), delegate(&["child"])], vec![write("a.txt", "x")]),
+        (vec![delegate(&["child"]), write("a.txt", "x")], vec![refused()]),
+    ] {
+        let agent = Agent::new("");
+        agent.call("write_file", json!({"path": "first.txt", "content": "x"}));
+        agent.approve(&["--workspace"]).expect(0);
+        script(&agent, vec![("go", parent), ("child", child)]);
+        agent.run(&["go"]).expect(3);
+        agent.deny(&[]).expect(3);
+        assert!(!agent.exists("a.txt"));
+    }
+}
