@@ -11,7 +11,7 @@ use crate::output::{self, cell};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to write it. By default, in the profile's `backups`, which no tool can read
+    /// Where to write it. By default, in the profile's `backups`, which no tool can read unasked
     file: Option<PathBuf>,
 }
 

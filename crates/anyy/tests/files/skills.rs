@@ -13,12 +13,12 @@ fn offers(agent: &Agent, tool: &str) -> bool {
 
 #[test]
 fn only_names_and_descriptions_enter_the_prompt() {
-    let agent = Agent::new("skills: {dirs: [~/shared], disabled: [unwanted]}");
+    let agent = Agent::new("skills: {dirs: [~/common], disabled: [unwanted]}");
     add_skill(&agent, "invoices", "");
     add_skill(&agent, "unwanted", "");
     add_skill(&agent, "deploy", "disable-model-invocation: true\n");
     agent.write(".agents/skills/review/SKILL.md", manifest("review", ""));
-    agent.write("../shared/office/letters/SKILL.md", manifest("letters", ""));
+    agent.write("../common/office/letters/SKILL.md", manifest("letters", ""));
     agent.run(&["hello"]).expect(0);
     let request = agent.model().last_request();
     assert_has(&request.system(), &["invoices: What invoices is for", "review: What", "letters: What"]);

@@ -171,9 +171,9 @@ fn jobs_keep_their_limits_and_say_what_they_lose() {
 fn skills_that_are_stock_off_broken_or_secret_stay_behind() {
     let agent = Agent::new("");
     let write = |name: &str, text: &str| agent.write(agent.home().join(".hermes").join(name), text);
-    write("config.yaml", "skills: {disabled: [off-duty], external_dirs: [~/shared]}");
+    write("config.yaml", "skills: {disabled: [off-duty], external_dirs: [~/common]}");
     write(".env", &format!("SHOP_TOKEN={TOKEN}"));
-    for folder in ["skills/stock", "skills/edited", "skills/off-duty", "skills/.hub/hidden", "../shared/outer"] {
+    for folder in ["skills/stock", "skills/edited", "skills/off-duty", "skills/.hub/hidden", "../common/outer"] {
         write(&format!("{folder}/SKILL.md"), &skill(folder.rsplit('/').next().unwrap(), "Text"));
     }
     write("skills/.bundled_manifest", "stock:931ee0882cad48bdc8912d2f28e7fdda\nedited:00\n");

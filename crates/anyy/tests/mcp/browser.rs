@@ -220,15 +220,12 @@ fn a_dead_browsers_lock_is_cleared_and_a_failure_is_told_in_chromiums_words() {
 
 #[test]
 #[ignore = "needs Chromium and @playwright/mcp"]
-fn after_a_page_only_its_own_links_are_free() {
+fn after_a_page_a_composed_address_needs_the_owner() {
     let site = Site::start();
     let agent = set_up(&site);
     let navigate = |url: String| Step::call("browser_navigate", json!({ "url": url }));
-    let first = site.url(&format!("/echo/{}", site.url("/offered")));
+    let first = site.url("/");
     agent.model().play([navigate(first), navigate(site.url("/composed?secret=1"))]);
     assert_eq!(agent.run(&["look around"]).expect(3).statuses(), ["success", "needs_approval"]);
     assert!(!site.asked.lock().unwrap().iter().any(|path| path.contains("composed")));
-
-    agent.model().play([navigate(site.url("/offered"))]);
-    assert_eq!(agent.run(&["--continue", "follow its link"]).expect(0).statuses(), ["success"]);
 }

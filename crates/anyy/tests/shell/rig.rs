@@ -20,6 +20,7 @@ pub fn has_all_stages() -> bool {
         let stages = tokio::runtime::Runtime::new().unwrap().block_on(anyy_host::shell::stages(profile.path()));
         stages.iter().filter(|stage| !stage.complete).inspect(|stage| eprintln!("skipped: {stage:?}")).count() == 0
     });
+    assert!(*COMPLETE || std::env::var_os("ANYY_TEST_ALL_STAGES").is_none(), "a stage of the guard is missing");
     *COMPLETE
 }
 
