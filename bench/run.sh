@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Reproduces docs/performance.md in DIR (default: target/bench), installing the peers there first. Linux only.
-# Needs cargo, npm, python3, git, iproute2 and ripgrep.
+# Needs cargo, npm, python3, git, iproute2, ripgrep and Dovecot.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p "${1:-target/bench}"
@@ -30,6 +30,6 @@ agents=(
 } >"$dir/results.jsonl"
 python3 bench/report.py "$dir/results.jsonl" --chart "$dir/performance.svg"
 
-for area in load surfaces files shell personal mcp channels connectors dashboard; do
+for area in load surfaces shell mcp dashboard terminal channels files personal connectors import; do
   python3 "bench/$area.py" --anyy "$anyy"
 done
