@@ -48,7 +48,8 @@ fn the_suite_passes_again_as_an_ordinary_user() {
 #[test]
 #[ignore = "needs sshd, git, python3, perl and ps"]
 fn the_suite_passes_again_on_a_host() {
-    // Those are about the gateway's own process: its port, its secrets, and its crash in the middle of an apply.
-    let local = ["the_suite_passes", "the_gateway_and_its_policy", "a_secret_variable", "a_crash_at_any_point"];
+    // Those are about the gateway's own process: its port, its secrets, its clock, and its crash in the middle of an apply.
+    let local =
+        ["the_suite_passes", "the_gateway_and_its_policy", "a_secret_variable", "an_old_job", "a_crash_at_any_point"];
     anyy_testkit::Sshd::run_suite_on_a_host(&local);
 }
