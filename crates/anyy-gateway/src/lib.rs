@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use anyy_client::Presence;
 use anyy_config::Profile;
 pub use anyy_runtime::rpc_error;
-use anyy_runtime::{Builder, Runtime};
+use anyy_runtime::{AnyTool, Builder, Runtime};
 pub use backup::Restore;
 pub use ownership::AlreadyRunning;
 use tokio::net::TcpListener;
@@ -47,11 +47,15 @@ pub fn features() -> Builder {
 
 /// Runs the gateway until it is told to stop. `ready` is called once clients can connect.
 pub async fn run(profile: Profile, options: Options, ready: impl FnOnce(SocketAddr)) -> Result<()> {
+    let features = features();
+    if options.on_demand {
+        warm_up(features.tools().to_vec());
+    }
     // Held until the process ends, because turns and threads can write until then.
     std::mem::forget(ownership::acquire(&profile)?);
     log::start(&profile, !options.on_demand);
     let token = ownership::token(&profile)?;
-    let runtime = features().build(profile.clone())?;
+    let runtime = features.build(profile.clone())?;
 
     let wanted = options.listen.map(|address| address.to_string()).or_else(|| runtime.config().gateway.listen.clone());
     let wanted = wanted.as_deref().unwrap_or("127.0.0.1:0");
@@ -73,6 +77,17 @@ pub async fn run(profile: Profile, options: Options, ready: impl FnOnce(SocketAd
     drop(presence);
     runtime.shut_down().await;
     Ok(())
+}
+
+/// A command is waiting, so what its turn will need is made on another core while the database opens.
+fn warm_up(tools: Vec<AnyTool>) {
+    tokio::task::spawn_blocking(move || {
+        jiff::tz::TimeZone::system();
+        for tool in tools {
+            tool.descriptor();
+        }
+        anyy_net::client();
+    });
 }
 
 async fn unneeded(runtime: &Runtime) {
