@@ -26,6 +26,8 @@ from processes import descendants, isolate, kill_descendants, memory_mib, tree_c
 from runs import Bench, Run, ms
 from scripted_model import Call, Json, ScriptedModel
 
+STEPS = 50
+
 
 def medians(rows: list[Json]) -> Json:
     return {k: median(r[k] for r in rows if k in r) for k, v in rows[0].items() if not isinstance(v, list)}
@@ -60,11 +62,11 @@ def steps(b: Bench, make: Callable[[int], Call], count: int) -> tuple[Run, Json]
 
 
 def reads(b: Bench) -> Json:
-    return steps(b, lambda i: b.agent.read(f"data/f{i}.md"), 50)[1]
+    return steps(b, lambda i: b.agent.read(f"data/f{i}.md"), STEPS)[1]
 
 
 def shells(b: Bench) -> Json:
-    return steps(b, lambda i: b.agent.shell(f"echo marker-{i}-end"), 50)[1]
+    return steps(b, lambda i: b.agent.shell(f"echo marker-{i}-end"), STEPS)[1]
 
 
 def growth(b: Bench) -> Json:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from compare import STEPS
 from harness import figure, table
 from scripted_model import Json
 
@@ -24,7 +25,7 @@ class Measure:
 
 
 def step(row: Json) -> float:
-    if row["correct"] != row["requests"] - 1:
+    if row["correct"] != STEPS:
         raise ValueError(f"{row['agent']} gave wrong results in {row['test']}")
     return float(row["p50_ms"])
 
