@@ -349,7 +349,7 @@ interface AuditEntry {
   event: string;
   session_id: string | null;
   tool_name: string | null;
-  detail: { summary?: string; changes?: string; status?: string; by?: string };
+  detail: { summary?: string; status?: string; by?: string };
   hash: string;
 }
 

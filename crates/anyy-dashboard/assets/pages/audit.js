@@ -51,7 +51,7 @@ export async function render({ signal }) {
 /** @param {AuditEntry} entry */
 function row(entry) {
   const { seq, detail, event } = entry;
-  const what = div("one-line", detail.summary ?? detail.changes ?? entry.tool_name ?? `${entry.category} ${event}`);
+  const what = div("one-line", detail.summary ?? entry.tool_name ?? `${entry.category} ${event}`);
   const tool = entry.tool_name && h("code", {}, entry.tool_name);
   const summary = [
     caption(what, `#${seq}`, dateTime(entry.at), entry.category, tool, detail.by && `by ${detail.by}`),

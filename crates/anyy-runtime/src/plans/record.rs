@@ -87,7 +87,7 @@ pub(super) fn complete(runtime: &Runtime, tx: &Connection, id: &str) -> Result<(
         <(Option<String>, Option<String>, String)>::try_from(row)
     })?;
     let (Some(undone), session_id, headline) = row.context("the plan has no record")? else { return Ok(()) };
-    let detail = json!({"plan_id": id, "undoes": undone, "changes": headline});
+    let detail = json!({"plan_id": id, "undoes": undone, "summary": headline});
     runtime.audit(tx, "file", "undo", session_id.as_deref(), detail)?;
     if let Some(session_id) = session_id
         && tx.any("SELECT 1 FROM sessions WHERE id = ?", [&session_id])?
